@@ -1,0 +1,1 @@
+"""The pandas boundary: inputs to a Panel, results to frames, and files."""

@@ -1,0 +1,1 @@
+"""Forecasting on arrays ordered in time. Nothing here knows of pandas."""

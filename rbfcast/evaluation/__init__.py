@@ -1,0 +1,1 @@
+"""Baselines, backtests, scores and significance tests."""

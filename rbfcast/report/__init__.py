@@ -1,0 +1,1 @@
+"""Plots, pages and tables. Nothing here fits a model."""
