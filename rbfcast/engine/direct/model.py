@@ -1,0 +1,124 @@
+"""Fit the direct method, and forecast with it."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import ClassVar
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices, Matrix, Vector
+from rbfcast.engine.batch import Batch
+from rbfcast.engine.direct.guesses import INTERMITTENT, Inputs
+from rbfcast.engine.direct.mixer import ANCHOR, Mixer, prior
+from rbfcast.engine.direct.origins import map_origins
+from rbfcast.engine.direct.recent import usable_seasons
+from rbfcast.engine.model import Settings
+from rbfcast.engine.seasons import complete_seasons
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The forecast distribution of each origin and step.
+
+    The quantile with normal score z lies ``width * (|z| / ANCHOR) ** power`` from
+    the point, with a width and a power for each side.
+    """
+
+    point: Matrix  # (n_origins, n_steps)
+    width: Array  # (2, n_origins, n_steps)
+    power: Array  # (2, n_origins, 1)
+
+    def at(self, scores: Array) -> Array:
+        """Return the quantiles at `scores`, which broadcast against the points."""
+        upper = scores > 0
+        width = np.where(upper, self.width[1], -self.width[0])
+        power = np.where(upper, self.power[1], self.power[0])
+        return self.point + width * np.abs(scores / ANCHOR) ** power
+
+
+@dataclass(frozen=True)
+class DirectModel:
+    """A fitted direct method.
+
+    Attributes
+    ----------
+    mixers
+        The networks for a past that shows none, one and two of the seasons.
+    n_origins
+        How many of the user's own forecast origins corrected the prior.
+    """
+
+    method: ClassVar[str] = "direct"
+
+    seasons: tuple[float, ...]
+    mixers: tuple[Mixer, ...]
+    n_origins: int
+
+    def predict(self, past: Batch, future: Array, probabilities: Vector) -> Array:
+        outlook = self._outlook(past, past.offsets[1:], future.shape[1])
+        scores = np.array([0.0, *map(NormalDist().inv_cdf, probabilities)])
+        return outlook.at(scores[:, None, None])[..., None]
+
+    def simulate(
+        self, past: Batch, future: Array, n_paths: int, rng: np.random.Generator
+    ) -> Array:
+        outlook = self._outlook(past, past.offsets[1:], future.shape[1])
+        return outlook.at(_correlated_scores(outlook, n_paths, rng))[..., None]
+
+    def one_step(self, batch: Batch, rows: Indices) -> Matrix:
+        predicted = np.full((len(rows), 1), np.nan)
+        has_past = rows > batch.offsets[batch.series_of(rows)]
+        predicted[has_past] = self._outlook(batch, rows[has_past], 1).point
+        return predicted
+
+    def describe(self) -> dict[str, str]:
+        mixer = self.mixers[-1]
+        n_units, n_guesses, _ = mixer.weights.shape
+        learned = "the prior, trained on simulated series"
+        if self.n_origins:
+            learned += f", corrected on {self.n_origins:,} origins of this data"
+        return {
+            "Network": f"{n_units} normalized Gaussian units that mix {n_guesses} "
+            "guesses of level, trend and season",
+            "Weights": learned,
+            "Point forecast": "the median; the mean for a series with "
+            f"{INTERMITTENT:.0%} zeros or more",
+        }
+
+    def _outlook(self, batch: Batch, ends: Indices, h: int) -> Outlook:
+        n = len(ends)
+        outlook = Outlook(np.empty((n, h)), np.empty((2, n, h)), np.empty((2, n, 1)))
+
+        def fill(at: Indices, inputs: Inputs) -> None:
+            point, width, power = self.mixers[inputs.n_seasons].forecast(inputs)
+            outlook.point[at] = point
+            outlook.width[:, at] = width.transpose(2, 0, 1)
+            outlook.power[:, at] = power.transpose(2, 0, 1)
+
+        map_origins(fill, batch, ends, np.arange(1, h + 1)[None], self.seasons)
+        return outlook
+
+
+def _correlated_scores(
+    outlook: Outlook, n_paths: int, rng: np.random.Generator
+) -> Array:
+    """Return standard normal scores of shape (n_paths, n_origins, n_steps).
+
+    Each shock persists by as much as the intervals widen, as it does in any
+    linear model with one source of error.
+    """
+    width = outlook.width.sum(axis=0) + 1e-300
+    variance = np.maximum.accumulate(width / width.max(axis=1)[:, None], axis=1) ** 2
+    response = np.sqrt(np.diff(variance, axis=1, prepend=0))
+    h = width.shape[1]
+    shocks = np.fft.rfft(rng.standard_normal((n_paths, *width.shape)), 2 * h)
+    errors = np.fft.irfft(shocks * np.fft.rfft(response, 2 * h))[..., :h]
+    return errors / np.sqrt(variance)
+
+
+def fit_direct(batch: Batch, settings: Settings) -> DirectModel:
+    """Return the prior, corrected as far as the series in `batch` support."""
+    seasons = complete_seasons(batch, settings.seasons or ())
+    seasons = usable_seasons(seasons, int(batch.lengths.max()))
+    mixers = tuple(prior(n) for n in range(len(seasons) + 1))
+    return DirectModel(seasons, mixers, 0)

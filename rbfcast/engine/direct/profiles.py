@@ -1,0 +1,195 @@
+"""Seasonal profiles of a block of windows, shrunk by their signal-to-noise ratio."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices, Matrix, Vector
+
+# Each cycle back counts this much of the next in the profile that is removed.
+MEMORY = 0.9
+# The same for the departures from it that serve as guesses.
+RECENT_MEMORIES = (0.75, 0.45)
+# Dividing by a smaller seasonal factor would blow up the noise.
+LEAST_FACTOR = 0.3
+# Keeps ratios finite; far below any real change in a window of size one.
+TINY = 1e-13
+
+
+def phases(ahead: Indices, season: float) -> Indices:
+    """Return the phase of times counted from the first step ahead."""
+    return np.rint(ahead % season).astype(np.intp) % round(season)
+
+
+@dataclass(frozen=True)
+class Cycles:
+    """How a window of one length folds into cycles, the latest first."""
+
+    positions: Indices  # (n_cycles, n_phases), into the window
+    inside: Matrix  # the same shape: 0 where the oldest cycle starts too early
+    weights: Matrix  # the same shape, summing to 1 over cycles
+    recent: Matrix  # (n_tables, n_cycles)
+    phase: Indices  # (length,)
+    band: Indices  # (2, n_harmonics): the neighbors that share a noise level
+    noise_share: float  # from the departures' summed power to the profile's
+
+
+@lru_cache(maxsize=256)
+def fold(length: int, season: float) -> Cycles:
+    """Return the cycles of `season` in a window of `length` values."""
+    n_phases = round(season)
+    back = np.arange(int(np.ceil(length / season)))
+    positions = length - np.rint((back[:, None] + 1) * season) + np.arange(n_phases)
+    inside = (positions >= 0).astype(float)
+    weights = inside * MEMORY ** back[:, None]
+    weights /= weights.sum(axis=0)
+    recent = np.array([*(m**back for m in RECENT_MEMORIES), back == 0, back == 1])
+    harmonics = np.arange(n_phases // 2 + 1)
+    reach = 1 + harmonics // 5
+    band = np.clip([harmonics - reach, harmonics + reach + 1], 1, len(harmonics))
+    variance = (weights**2).sum() / n_phases
+    return Cycles(
+        positions.clip(0, length - 1).astype(np.intp),
+        inside,
+        weights,
+        recent / recent.sum(axis=1, keepdims=True),
+        phases(np.arange(-length, 0), season),
+        band,
+        variance / (1 - variance),
+    )
+
+
+def moving_average(windows: Matrix, width: int) -> Matrix:
+    """Return the centered mean over one cycle, continued as a line at both ends."""
+    length, half = windows.shape[1], width // 2
+    sums = windows.cumsum(axis=1)
+    means = sums[:, width - 1 :].copy()
+    means[:, 1:] -= sums[:, :-width]
+    means /= width
+    if width % 2 == 0:
+        means = (means[:, 1:] + means[:, :-1]) / 2
+    span = min(width, means.shape[1] - 1)
+    outward = np.arange(1, half + 1) / span
+    trend = np.empty_like(windows)
+    trend[:, half : length - half] = means
+    first, last = means[:, :1], means[:, -1:]
+    trend[:, :half] = first + (first - means[:, span, None]) * outward[::-1]
+    trend[:, length - half :] = last + (last - means[:, -1 - span, None]) * outward
+    return trend
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One season of each window: ``value = factor * adjusted + offset``.
+
+    Attributes
+    ----------
+    factor, offset : (n_windows, n_phases)
+    shape : (n_windows, n_phases)
+        The profile at the present level, in the window's units.
+    variants : (n_windows, 3, n_phases)
+        Other estimates of `shape`, less `shape`.
+    traits : list of (n_windows,)
+        Scale-free measures of how strong and how certain the profile is.
+    """
+
+    factor: Matrix
+    offset: Matrix
+    shape: Matrix
+    variants: Array
+    traits: list[Vector]
+
+
+def remove_season(
+    windows: Matrix, season: float, relative: Vector
+) -> tuple[Matrix, Profile]:
+    """Return the windows without `season`, and its profile.
+
+    The profile is proportional to the level in the rows that `relative` marks.
+    """
+    cycles = fold(windows.shape[1], season)
+    trend = moving_average(windows, round(season))
+    floor = 0.05 * np.abs(trend).max(axis=1, keepdims=True) + TINY
+    level = np.where(relative[:, None], np.maximum(trend, floor), 1.0)
+    swings = (windows - trend)[:, cycles.positions]  # (n, n_cycles, n_phases)
+    ratios = swings / level[:, cycles.positions]
+    raw, departures = _average(ratios, cycles)
+    additive, added_departures = _average(swings, cycles)
+    shrunk, strict, signal, noise = _shrink(raw, departures, cycles)
+
+    factor = np.where(relative[:, None], np.maximum(1 + shrunk, 0.0), 1.0)
+    offset = np.where(relative[:, None], 0.0, shrunk)
+    adjusted = (ratio := windows - trend)
+    ratio -= level * shrunk[:, cycles.phase]
+    ratio /= np.maximum(factor, LEAST_FACTOR)[:, cycles.phase]
+    adjusted += trend
+
+    now = level[:, -1:]
+    variants = np.stack([raw, strict, additive / now], axis=1) - shrunk[:, None]
+    misfit = np.abs(departures * level[:, cycles.positions]).sum(axis=(1, 2))
+    added_misfit = np.abs(added_departures).sum(axis=(1, 2))
+    strength = (shrunk**2).sum(axis=1)
+    traits = [
+        np.log((signal + TINY**2) / (noise + TINY**2)).clip(-2, 8) / 3,
+        strength / ((raw**2).sum(axis=1) + TINY**2),
+        np.tanh(4 * np.log((misfit + TINY) / (added_misfit + TINY))),
+        np.tanh(2 * relative * np.sqrt(strength / round(season))),
+    ]
+    return adjusted, Profile(
+        factor, offset, shrunk * now, variants * now[:, None], traits
+    )
+
+
+def _average(values: Array, cycles: Cycles) -> tuple[Matrix, Array]:
+    """Return the centered mean cycle, and each cycle's departure from the mean."""
+    mean = np.einsum("ncp,cp->np", values, cycles.weights)
+    departures = (values - mean[:, None]) * cycles.inside
+    return mean - mean.sum(axis=1, keepdims=True) / mean.shape[1], departures
+
+
+def _shrink(
+    raw: Matrix, departures: Array, cycles: Cycles
+) -> tuple[Matrix, Matrix, Vector, Vector]:
+    """Shrink each harmonic by its own noise: a mild and a strict Wiener filter.
+
+    Also returns the total power of the profile and of its noise.
+    """
+    spectrum = np.fft.rfft(raw)
+    power = spectrum.real**2 + spectrum.imag**2
+    scatter = np.fft.rfft(departures)
+    share = cycles.weights.sum(axis=1) / np.maximum(cycles.inside.sum(axis=1), 1)
+    noise = (cycles.noise_share * share) @ (scatter.real**2 + scatter.imag**2)
+    sums = np.zeros((2, len(raw), power.shape[1] + 1))
+    np.cumsum((power, noise), axis=2, out=sums[..., 1:])
+    low, high = cycles.band
+    nearby, noise = (sums[..., high] - sums[..., low]) / (high - low)
+    gain = np.maximum(1 - noise / ((power + nearby) / 2 + TINY**2), 0)
+    mild, strict = np.fft.irfft(spectrum * np.array([gain, gain**4]), raw.shape[1])
+    return mild, strict, power.sum(axis=1), noise.sum(axis=1)
+
+
+def recent_departures(adjusted: Matrix, season: float) -> tuple[Array, list[Vector]]:
+    """Return what the latest cycles add to the profile, and how much that repeats.
+
+    The tables have shape (n_windows, 6, n_phases) and are centered.
+    """
+    cycles = fold(adjusted.shape[1], season)
+    n_phases = round(season)
+    local = adjusted - moving_average(adjusted, n_phases)
+    folded = local[:, cycles.positions] * cycles.inside
+    tables = np.empty((len(adjusted), 6, n_phases))
+    tables[:, :4] = cycles.recent @ folded
+    tables[:, 4] = adjusted[:, cycles.positions[0]]
+    around = np.arange(n_phases)
+    tables[:, 5] = (tables[:, 1, around - 1] + tables[:, 1, around + 1 - n_phases]) / 2
+    tables -= tables.sum(axis=2, keepdims=True) / n_phases
+
+    rough = folded[..., 1:] - folded[..., :-1]
+    traits = []
+    for part in (folded, rough):
+        energy = np.einsum("ncp,ncp->n", part, part) + TINY
+        for lag in (1, 2):
+            product = np.einsum("ncp,ncp->n", part[:, lag:], part[:, :-lag])
+            traits.append(2 * product / energy)
+    return tables, traits

@@ -1,0 +1,132 @@
+"""The recent past of each origin, as clean windows of equal length."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rbfcast.arrays import Indices, Matrix, Vector
+
+# Older values barely move a forecast, so a window holds this many values, or
+# this many cycles of the longest season.
+WINDOW = 192
+CYCLES = 8
+# Very long seasons get fewer cycles, to bound the cost of an origin.
+LONG_WINDOW = 4096
+FEWEST_CYCLES = 3
+# Lengths keep this many leading bits, so that a panel falls into few blocks of
+# equal length at the price of at most a sixteenth of its oldest values.
+LENGTH_BITS = 5
+# Numbers in a block: its temporaries stay in the processor's cache.
+BLOCK = 60_000
+# A spike this many times the usual change is an accident, not information.
+WILD = 8.0
+
+
+def usable_seasons(seasons: tuple[float, ...], length: int) -> tuple[float, ...]:
+    """Return the two shortest seasons that `length` values show repeating."""
+    return tuple(s for s in seasons if length >= s + max(3, s / 4))[:2]
+
+
+def longest_window(seasons: tuple[float, ...]) -> int:
+    """Return the most values that a forecast looks back on."""
+    season = max(seasons[:2], default=0)
+    many = min(CYCLES * season, max(LONG_WINDOW, FEWEST_CYCLES * season))
+    return max(WINDOW, int(many))
+
+
+def window_lengths(available: Indices, seasons: tuple[float, ...]) -> Indices:
+    """Return how many of the `available` values each origin uses."""
+    lengths = np.minimum(available, longest_window(seasons))
+    dropped = np.maximum(np.frexp(lengths)[1] - LENGTH_BITS, 0)
+    return lengths >> dropped << dropped
+
+
+def blocks(lengths: Indices, per_origin: int) -> Iterator[tuple[Indices, int]]:
+    """Yield the positions of origins that share a length, and that length."""
+    order = np.argsort(lengths, kind="stable")
+    ordered, first = lengths[order], 0
+    while first < len(order):
+        length = int(ordered[first])
+        size = max(1, BLOCK // (length + per_origin))
+        last = min(first + size, int(ordered.searchsorted(length, "right")))
+        yield order[first:last], length
+        first = last
+
+
+def take_windows(values: Vector, ends: Indices, length: int) -> Matrix:
+    """Copy the `length` values before each of `ends`: shape (n_origins, length).
+
+    A window that lies wholly in a gap starts with the last value seen.
+    """
+    windows = values[ends[:, None] + np.arange(-length, 0)]
+    for row in np.isnan(windows[:, -1]).nonzero()[0]:
+        if np.isnan(windows[row]).all():
+            past = values[ends[row] - 1 :: -1]
+            windows[row, 0] = past[np.argmin(np.isnan(past))]
+    return windows
+
+
+def clean(windows: Matrix, seasons: tuple[float, ...]) -> None:
+    """Fill gaps and replace wild spikes in place, each row from itself alone."""
+    _fill(windows, seasons)
+    length = windows.shape[1]
+    if length < 6:
+        return
+    changes = np.abs(windows[:, 1:] - windows[:, :-1])
+    largest = changes.max(axis=1)
+    others = (changes.sum(axis=1) - 2 * largest) / (length - 3)
+    suspects = (largest > WILD * others).nonzero()[0]
+    if len(suspects):
+        rows = windows[suspects]
+        rows[_spikes(rows, changes[suspects], seasons)] = np.nan
+        _fill(rows, seasons)
+        windows[suspects] = rows
+
+
+def _spikes(windows: Matrix, changes: Matrix, seasons: tuple[float, ...]) -> Matrix:
+    """Mark rare values far from their neighbors that no season repeats."""
+    padded = np.pad(windows, ((0, 0), (2, 2)), mode="reflect")
+    middle = np.sort(sliding_window_view(padded, 5, axis=1))[..., 2]
+    departure = np.abs(windows - middle)
+    rank = int(0.8 * (changes.shape[1] - 2))
+    usual = np.partition(changes, rank, axis=1)[:, rank, None]
+    wild = departure > WILD * usual
+    # Explosive growth ends in a large step, but so was the one before it.
+    wild[:, -1] &= departure[:, -1] > WILD / 2 * changes[:, -2]
+    for lag in map(round, seasons):
+        wild[:, lag:] &= departure[:, lag:] > 3 * departure[:, :-lag]
+        wild[:, :-lag] &= departure[:, :-lag] > 3 * departure[:, lag:]
+    # Where spikes are common, as in intermittent demand, they are the data.
+    rare = wild.sum(axis=1) <= 1 + windows.shape[1] // 50 * (usual[:, 0] > 0)
+    return wild & rare[:, None]
+
+
+def _fill(windows: Matrix, seasons: tuple[float, ...]) -> None:
+    """Fill NaN in place: a neighboring cycle plus the change since, else a line."""
+    holed = np.isnan(windows).any(axis=1).nonzero()[0]
+    if not len(holed):
+        return
+    rows = windows[holed]
+    for lag in map(round, seasons[:1]):
+        change = _interpolate(rows[:, lag:] - rows[:, :-lag])
+        for _ in range(CYCLES):
+            later, earlier = rows[:, lag:], rows[:, :-lag]
+            np.copyto(later, earlier + change, where=np.isnan(later))
+            np.copyto(earlier, later - change, where=np.isnan(earlier))
+            if not np.isnan(rows).any():
+                break
+    # A fill must not turn a series that is never negative into one that is.
+    lowest = np.fmin.reduce(windows[holed], axis=1)[:, None]
+    rows = np.maximum(rows, np.where(lowest >= 0, lowest / 2, -np.inf))
+    windows[holed] = _interpolate(rows)
+
+
+def _interpolate(rows: Matrix) -> Matrix:
+    """Fill NaN linearly in place, flat at the ends; an empty row stays NaN."""
+    times = np.arange(rows.shape[1])
+    missing = np.isnan(rows)
+    for row in (missing.any(axis=1) & ~missing.all(axis=1)).nonzero()[0]:
+        seen = ~missing[row]
+        rows[row] = np.interp(times, times[seen], rows[row, seen])
+    return rows
