@@ -13,6 +13,8 @@ MAX_GRID_VALUES = 500_000_000
 MAX_RESULT_VALUES = 250_000_000
 # Regressor columns, counting each category as one.
 MAX_REGRESSORS = 500
+# Rows that resampling a file may make: three years of seconds.
+MAX_RESAMPLED_ROWS = 100_000_000
 
 
 def check_count(value: Any, name: str, limit: int) -> int:
