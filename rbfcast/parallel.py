@@ -10,6 +10,11 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Numbers in a block of rows: 1 MB of float64, about one core's cache.
+BLOCK_VALUES = 2**17
+# Thinner blocks would leave matrix products waiting on memory.
+MIN_BLOCK_ROWS = 128
+
 
 @cache
 def _blas() -> ThreadpoolController:
@@ -28,3 +33,16 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
             with _blas().limit(limits=1), ThreadPoolExecutor(allowed) as threads:
                 return list(threads.map(work, items))
     return [work(item) for item in items]
+
+
+def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Cut the rows of a matrix into cache-sized blocks; no rows give one block."""
+    size = max(BLOCK_VALUES // max(n_columns, 1), MIN_BLOCK_ROWS)
+    return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
+
+
+def map_blocks(
+    work: Callable[[slice], Result], n_rows: int, n_columns: int
+) -> list[Result]:
+    """Return ``work(rows)`` for each cache-sized block of rows, using the cores."""
+    return map_threads(work, row_blocks(n_rows, n_columns))
