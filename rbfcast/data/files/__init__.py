@@ -1,0 +1,1 @@
+"""The steps of `read_series`: cells, numbers, dates, column roles, resampling."""

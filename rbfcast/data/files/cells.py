@@ -1,0 +1,89 @@
+"""What a cell of text looks like, and text columns as labels."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rbfcast.errors import DataError
+
+TEXT = pd.StringDtype("pyarrow")
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+
+# What people and spreadsheets write for no value, such as n/a, - and #DIV/0!.
+MISSING = (
+    r"(?i)(?:|na|n/a|n\.a\.|nan|nat|null|none|#[a-z/0]+[!?]?"
+    "|[-\N{EN DASH}\N{EM DASH}.?]+)"
+)
+_DATE = re.compile(
+    r"(?i)(?:[a-z]{3,9},? )?(?:"
+    r"\d{1,4}[-/]\d{1,2}\b.*|\d{1,2}[-/]\d{4}|\d{4}年.*"
+    r"|(?:\d{1,2}\. ?\d{1,2}\. ?(?:\d\d|\d{4})|\d{4}\.\d{1,2}\.\d{1,2})\b.*"
+    r"|\d{4}\W?[qmw]\d{1,2}|(?:q\d|\dq)\W?\d{2,4}|\d{8}t\d{4}.*"
+    rf"|(?=.*\d)(?:\d+(?:st|nd|rd|th)?\W*)?(?:{'|'.join(MONTHS)})[a-z]{{0,6}}(?:[\W\d].*)?"
+    r")"
+)
+_NUMBER = re.compile(r"(?i)\W*(?:\d[\d\W]*(?:e[-+]?\d+)?|inf|infinity)")
+# Longer text is neither a number nor a date, and would slow the patterns.
+_LONGEST_VALUE = 64
+
+
+def kind_of_cell(cell: str) -> str:
+    """Return "missing", "date", "number" or "text"."""
+    cell = cell.strip()
+    if len(cell) > _LONGEST_VALUE:
+        return "text"
+    if re.fullmatch(MISSING, cell):
+        return "missing"
+    if _DATE.fullmatch(cell):
+        return "date"
+    return "number" if _NUMBER.fullmatch(cell) and ":" not in cell else "text"
+
+
+def usual_kind(cells: Iterable[str]) -> str:
+    """Return the commonest kind among the cells that are not missing."""
+    kinds = Counter(map(kind_of_cell, cells))
+    found = (kind for kind in ("number", "date", "text") if kinds[kind])
+    return max(found, key=kinds.__getitem__, default="missing")
+
+
+def is_text(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.StringDtype)
+
+
+def cast(column: pd.Series, to: pa.DataType) -> pd.Series | None:
+    """Convert plainly written text at Arrow's speed, or return None."""
+    try:
+        # A cast that fails is slow to do so, so a few cells go first.
+        pc.cast(pa.array(column.iloc[:100]), to)
+        return pc.cast(pa.array(column), to).to_pandas().set_axis(column.index)
+    except pa.ArrowInvalid:
+        return None
+
+
+def parse_labels(column: pd.Series) -> pd.Series:
+    """Return names without stray spaces, and integers where nothing is lost."""
+    if not is_text(column):
+        return column
+    codes, labels = column.factorize()
+    labels = pd.Series(labels).str.replace("\xa0", " ").str.strip()
+    labels = labels.str.normalize("NFC")
+    if labels.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() and codes.min() >= 0:
+        return pd.Series(labels.to_numpy("int64")[codes], column.index)
+    names = pd.Series(labels.where(labels != "").to_numpy(object, na_value=None))
+    return pd.Series(names.array.take(codes, allow_fill=True), column.index)
+
+
+def refuse_first(column: pd.Series, bad: pd.Series, problem: str) -> None:
+    """Raise for the first bad cell, if there is one, naming its row and text."""
+    if bad.any():
+        first = bad.to_numpy().argmax()
+        cell = column.iloc[first]
+        shown = "nothing" if pd.isna(cell) else repr(str(cell)[:_LONGEST_VALUE])
+        raise DataError(
+            f"Row {column.index[first]} has {shown} in column {column.name!r}, "
+            + problem
+        )

@@ -1,0 +1,147 @@
+"""Dates as people and spreadsheets write them."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rbfcast.arrays import Array
+from rbfcast.data.files.cells import MONTHS, TEXT, cast, refuse_first
+from rbfcast.errors import DataError
+
+# Applied in order, these leave the fields of a day with one space between them.
+_SPELLINGS = {
+    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bof\b": "",
+    r"(\d)(?:st|nd|rd|th)\b": r"\1",
+    rf"({'|'.join(MONTHS)})[a-z]*": r" \1 ",
+    r"^(\d)q": r"q\1 ",
+    **{f"q{quarter + 1}": f" {MONTHS[3 * quarter]} " for quarter in range(4)},
+    r"(\d)m(\d)": r"\1 \2",
+    r"w(\d+)$": r" w\1 1",
+    r"^(\d{4})(\d\d)(\d\d)?$": r"\1 \2 \3",
+    r"[^0-9a-z]+": " ",
+    r"\b(\d)\b": r"0\1",
+}
+# Of readings that are equally regular, the earlier wins, unless they differ
+# only in the order of day and month.
+_FORMATS = [
+    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d"),
+    *("%d %m %y", "%m %d %y", "%y %m %d", "%d %b %y", "%b %d %y"),
+    *("%Y %m", "%m %Y", "%b %Y", "%Y %b", "%b %y", "%y %b", "%m %y", "%y %m"),
+    "%G w%V 0%u",
+]
+_RULED_OUT = {None: (), "dmy": ("%m %d", "%y %m %d"), "mdy": ("%d %m", "%y %m %d")}
+_DAY_AND_CLOCK = r"^\s*(?P<day>.*?)(?:[T\s]+(?P<clock>\d\d?:\d\d.*?))?\s*$"
+_CLOCK = (
+    r"(?i)^(?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*"
+    r"(?P<zone>(?:z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<east_minutes>\d\d)?)?)$"
+)
+# A reading must fill its calendar this many times better to rule out its rival.
+_CLEARLY_MORE_REGULAR = 2
+# Two-digit years are in the past, apart from this much room for future rows.
+_YEARS_AHEAD = 10
+_UNREADABLE = (
+    "which is not a date like the others. Correct the cell, or write all dates "
+    "in one form, such as 2020-01-31."
+)
+
+
+def parse_dates(column: pd.Series, date_order: str | None = None) -> pd.Series:
+    """Return a column of text as timestamps.
+
+    Offsets from UTC are kept if they never change. If they do, the result is in
+    UTC, except that days which all start at one local time keep that time.
+    """
+    column = column.astype(TEXT)
+    if (plain := cast(column, pa.timestamp("us"))) is not None:
+        refuse_first(column, plain.isna(), _UNREADABLE)
+        return plain
+    # Distinct days and distinct times of day are both few, however long the file.
+    codes, distinct = column.fillna("").factorize()
+    text = pa.array(distinct.str.replace("[\r\n\xa0\u202f]", " ", regex=True))
+    parts = pc.extract_regex(text, _DAY_AND_CLOCK).flatten()
+    (day_codes, days), (clock_codes, clocks) = (
+        pd.array(part, dtype=TEXT).factorize() for part in parts
+    )
+    day_codes, clock_codes = day_codes[codes], clock_codes[codes]
+    seconds, offsets = _parse_clocks(pd.Series(clocks))
+    since_midnight = pd.to_timedelta(np.round(seconds * 1e6), "us").as_unit("us")
+    dates = _parse_days(pd.Series(days, name=column.name), date_order, len(clocks) > 1)
+    local = pd.Series(
+        dates[day_codes] + since_midnight.to_numpy()[clock_codes], column.index
+    )
+    refuse_first(column, local.isna(), _UNREADABLE)
+    if np.isnan(offsets).all():
+        return local
+    refuse_first(column, pd.Series(np.isnan(offsets)[clock_codes]), _UNREADABLE)
+    if np.ptp(offsets) == 0:
+        offset = datetime.timedelta(minutes=offsets[0])
+        return local.dt.tz_localize(datetime.timezone(offset))
+    if np.ptp(seconds) == 0:
+        return local
+    return (local - offsets.astype("m8[m]")[clock_codes]).dt.tz_localize("UTC")
+
+
+def _parse_clocks(clocks: pd.Series) -> tuple[Array, Array]:
+    """Return seconds since midnight and minutes east of UTC; NaN where unknown."""
+    fields = clocks.replace("", "0:00").astype(object).str.extract(_CLOCK)
+    hours, half = fields["hours"].astype(float), fields["half"].fillna("").str.lower()
+    hours = hours.where(half == "", hours % 12 + 12 * (half == "p"))
+    seconds = fields["seconds"].fillna("0").str.replace(",", ".").astype(float)
+    seconds += 3600 * hours + 60 * fields["minutes"].astype(float)
+    east = fields["east"].fillna("0").astype(float)
+    minutes = np.copysign(fields["east_minutes"].fillna("0").astype(float), east)
+    offsets = (60 * east + minutes).where(fields["zone"].fillna("") != "")
+    return seconds.to_numpy(), offsets.to_numpy()
+
+
+def _parse_days(written: pd.Series, date_order: str | None, hourly: bool) -> Array:
+    """Return the reading that fits the most days and, of those, the most regular."""
+    days = written.str.lower()
+    for pattern, replacement in _SPELLINGS.items():
+        days = days.str.replace(pattern, replacement, regex=True)
+    days = days.str.strip()
+    formats = [f for f in _FORMATS if not f.startswith(_RULED_OUT[date_order])]
+    # Formats that fail are the slow ones, so a few days weed most of them out.
+    for sample in (days.iloc[:: len(days) // 20 + 1], days):
+        readings = {form: _read_days(sample, form) for form in formats}
+        failures = {form: np.isnat(read).sum() for form, read in readings.items()}
+        formats = [form for form in formats if failures[form] == min(failures.values())]
+    if failures[formats[0]]:
+        return readings[formats[0]]
+    fills = {form: _calendar_fill(readings[form], hourly) for form in formats}
+    best = max(formats, key=fills.__getitem__)
+    rival = best[3:6] + best[:3] + best[6:]
+    if (
+        best.count("%") == 3
+        and _CLEARLY_MORE_REGULAR * fills.get(rival, 0) > fills[best]
+    ):
+        for i in np.flatnonzero(readings[best] != readings[rival])[:1]:
+            one, other = (readings[form][i].astype("M8[D]") for form in (best, rival))
+            raise DataError(
+                f"The dates in column {written.name!r} are ambiguous: they fit both "
+                f"day first and month first, so {written[i]!r} may be {one} or "
+                f"{other}. Write the year first, or read the file with date_order "
+                "'dmy' or 'mdy'."
+            )
+    return readings[best]
+
+
+def _read_days(days: pd.Series, form: str) -> Array:
+    dates = pd.to_datetime(days, format=form, errors="coerce")
+    if "%y" in form:
+        too_late = dates.dt.year > datetime.date.today().year + _YEARS_AHEAD
+        dates = dates.mask(too_late, dates - pd.DateOffset(years=100))
+    return dates.to_numpy("M8[us]")
+
+
+def _calendar_fill(dates: Array, hourly: bool) -> float:
+    """Return the share of a regular grid through the dates that they occupy."""
+    index = pd.DatetimeIndex(dates).unique()
+    monthly = not hourly and (index.day.nunique() == 1 or index.is_month_end.all())
+    positions = index.to_numpy("M8[M]" if monthly else "M8[D]").astype(np.int64)
+    positions -= positions.min()
+    return len(index) / (positions.max() // max(np.gcd.reduce(positions), 1) + 1)

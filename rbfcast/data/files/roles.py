@@ -1,0 +1,117 @@
+"""Decide which columns name the series and which hold the values."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.data.files.cells import TEXT, kind_of_cell, parse_labels, refuse_first
+from rbfcast.data.files.tables import Table
+from rbfcast.errors import DataError
+
+Names = str | Sequence[str] | None
+
+_ID_NAME = re.compile(r"(?i)(?:.*[\W_])?(?:id|series|store|item|sku|product)")
+_LISTED_NAMES = 30
+# In a panel most times recur. A few repeats are a fault, whatever tells them apart.
+_MOST_DISTINCT_TIMES = 0.75
+
+
+def listed(names: Sequence[str]) -> str:
+    more = ", ..." if len(names) > _LISTED_NAMES else ""
+    return ", ".join(map(repr, names[:_LISTED_NAMES])) + more
+
+
+def match_columns(wanted: Names, table: Table) -> list[str]:
+    """Return the columns meant by a name, a list, or names joined by commas."""
+    columns = list(table.cells.columns)
+    found = {name.casefold(): name for name in columns} | {n: n for n in columns}
+    if isinstance(wanted, str):
+        wanted = [wanted]
+    matches = []
+    for entry in wanted or ():
+        for part in [entry] if entry.casefold() in found else entry.split(","):
+            name = " ".join(part.split())
+            if not (match := found.get(name) or found.get(name.casefold())):
+                raise DataError(
+                    f"There is no column {name!r}. Choose from {listed(columns)}."
+                )
+            matches.append(match)
+    return matches
+
+
+def turn_periods_into_rows(table: Table) -> Table:
+    """Make a long table of one that has a row a series and a column a period."""
+    cells = table.cells
+    periods = [
+        name
+        for name in cells
+        if kind_of_cell(name) == "date" or re.fullmatch(r"(?:1[89]|20)\d\d", name)
+    ]
+    labels = [name for name in cells if name not in periods]
+    if len(periods) < max(3, len(labels)) or "date" in map(table.kind, labels):
+        return table
+    ids = cells[labels[0]] if labels else cells.index.to_series().astype(TEXT)
+    long = {
+        "unique_id": ids.repeat(len(periods)),
+        "ds": pd.array(periods, TEXT).take(np.tile(range(len(periods)), len(cells))),
+        "y": pd.array(cells[periods].to_numpy().ravel(), TEXT),
+    }
+    return Table(pd.DataFrame(long), table.notation)
+
+
+def find_id(table: Table, free: list[str], times: pd.Series | None) -> list[str]:
+    """Return the column, if there is one, that tells rows with one time apart."""
+    if named := [name for name in free if name.casefold() == "unique_id"]:
+        return named
+    if times is None:
+        return [name for name in free if name.casefold() in ("id", "series")][:1]
+    if not free or pd.Index(times).is_unique:
+        return []
+    time_codes, distinct = times.factorize()
+    many_repeats = len(distinct) <= _MOST_DISTINCT_TIMES * len(times)
+    for name in sorted(free, key=lambda name: not _ID_NAME.fullmatch(name)):
+        named, column = _ID_NAME.fullmatch(name), table.cells[name]
+        if not (named or many_repeats):
+            continue
+        # Numbers may be amounts. As names, they would fill most of the grid.
+        rows_each = 2 if named or table.kind(name) == "text" else len(distinct) / 2
+        codes, labels = column.factorize(use_na_sentinel=False)
+        if (
+            max(rows_each, 2) * len(labels) <= len(times)
+            and pd.Index(codes * len(distinct) + time_codes).is_unique
+        ):
+            return [name]
+    return []
+
+
+def read_ids(table: Table, names: list[str]) -> pd.Series:
+    """Return each row's series; several columns are joined by slashes."""
+    parts = [parse_labels(table.cells[name]).rename(name) for name in names]
+    for part in parts:
+        refuse_first(part, part.isna(), "where a series name should be. Fill it in.")
+    ids = parts[0]
+    for part in parts[1:]:
+        ids = ids.astype(str) + "/" + part.astype(str)
+    return ids
+
+
+def find_targets(table: Table, free: list[str], every: bool) -> list[str]:
+    """Return the one column of values, or with ``every`` all that could be it."""
+    numeric = [name for name in free if table.kind(name) == "number"]
+    if len(numeric) > 1 and numeric[0] == "column 1" and "column 2" not in table.cells:
+        del numeric[0]  # Row numbers, as pandas and R write them.
+    if not numeric:
+        raise DataError(
+            "No column holds numbers to forecast. The columns are "
+            f"{listed(list(table.cells.columns))}; check them, or set target_col."
+        )
+    if every or len(numeric) == 1:
+        return numeric
+    if named := [name for name in numeric if name.casefold() == "y"]:
+        return named[:1]
+    raise DataError(
+        f"Several columns could be the target: {listed(numeric)}. "
+        "Set target_col to one or more of them, or to '*' for all."
+    )

@@ -1,0 +1,280 @@
+"""Find the table in a CSV, xlsx or Parquet file."""
+
+import csv
+import io
+import os
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from rbfcast.data.files.cells import TEXT, is_text, kind_of_cell, usual_kind
+from rbfcast.data.files.numbers import Notation
+from rbfcast.errors import DataError
+
+Source = str | os.PathLike[str] | IO[Any]
+
+# Enough rows to get past any title, and to see what each column holds.
+_HEAD_ROWS = 60
+_SNIFFED_CHARACTERS = 4000
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
+_YEAR = re.compile(r" ?[12][0-9]{3} ?")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of text or typed values, indexed by row number in the file."""
+
+    cells: pd.DataFrame
+    notation: Notation
+
+    def kind(self, name: str) -> str:
+        """Return "missing", "date", "number" or "text" for a column."""
+        column = self.cells[name]
+        if is_text(column):
+            filled = column.dropna() if column.hasnans else column
+            return usual_kind(filled.iloc[:: len(filled) // _HEAD_ROWS + 1])
+        if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+            return "date"
+        return "number" if column.dtype.kind in "iuf" else "text"
+
+
+def read_table(
+    source: Source, sheet: str | None, delimiter: str | None, encoding: str
+) -> Table:
+    """Read a file, an open file or a folder of Parquet files."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if path.is_dir():
+            return _read_parquet(path)
+        if not path.exists():
+            raise DataError(
+                f"There is no file {source}. Check the name and the folder."
+            )
+        data = path.read_bytes()
+    else:
+        data = source.read()
+    if isinstance(data, str):
+        return _read_csv(data, delimiter)
+    if data.startswith(b"PAR1"):
+        return _read_parquet(pa.BufferReader(data))
+    if data.startswith(b"PK\x03\x04"):
+        return _read_workbook(data, sheet)
+    try:
+        text = data.decode(encoding)
+    except (UnicodeError, LookupError):
+        raise DataError(
+            f"The file is not {encoding} text, xlsx or Parquet. Save it as one of "
+            "those, or set the encoding option, for example to cp1252 or utf-16."
+        ) from None
+    del data
+    return _read_csv(text.removeprefix("\N{BYTE ORDER MARK}"), delimiter)
+
+
+def _read_parquet(source: Path | pa.BufferReader) -> Table:
+    try:
+        cells = pd.read_parquet(source)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"The input cannot be read as Parquet: {error}") from None
+    if cells.empty:
+        raise DataError("The input holds no rows of Parquet data.")
+    unnamed_counter = cells.index.name is None and cells.index.dtype.kind in "iu"
+    cells = cells.reset_index(drop=unnamed_counter, allow_duplicates=True)
+    # Categories, decimals, calendar dates and flags are all read as their text.
+    for i, dtype in enumerate(cells.dtypes):
+        if dtype.kind in "Ob" and not isinstance(dtype, pd.PeriodDtype):
+            cells.isetitem(i, cells.iloc[:, i].astype(TEXT))
+    cells.columns = _column_names(map(str, cells.columns))
+    return Table(cells.set_axis(cells.index + 1), Notation(".", certain=True))
+
+
+def _read_workbook(data: bytes, sheet: str | None) -> Table:
+    """Read a sheet by way of CSV text, so that one routine finds every table."""
+    import openpyxl
+
+    text = io.StringIO()
+    try:
+        # openpyxl warns about styles and extensions, which do not affect values.
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True
+            )
+            for row in _choose_sheet(book.worksheets, sheet).values:
+                csv.writer(text).writerow(map(_cell_text, row))
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        raise DataError(
+            f"The file is not a readable xlsx workbook ({error}). "
+            "Save it again as xlsx or CSV."
+        ) from None
+    rows = _head(text.getvalue(), ",")
+    return Table(_read_body(text.getvalue(), ",", rows), _notation(rows, None))
+
+
+def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
+    """Return the named sheet, or else the first visible one with rows of values."""
+    for sheet in sheets:
+        # Some programs record a wrong size, which would cut the table short.
+        sheet.reset_dimensions()
+        if name is not None:
+            if sheet.title.casefold() == name.casefold():
+                return sheet
+        elif sheet.sheet_state == "visible":
+            rows = islice(sheet.values, _HEAD_ROWS)
+            kinds = ({kind_of_cell(_cell_text(cell)) for cell in row} for row in rows)
+            if sum("number" in found for found in kinds) > 2 or len(sheets) == 1:
+                return sheet
+    titles = [sheet.title for sheet in sheets]
+    raise DataError(f"Set the sheet option to the sheet with the data: {titles}.")
+
+
+def _cell_text(value: object) -> str:
+    text = "" if value is None else str(value).removesuffix(" 00:00:00")
+    # A fourth decimal keeps a true 1.234 from looking like grouped thousands.
+    return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text
+
+
+def _read_csv(text: str, delimiter: str | None) -> Table:
+    delimiter = delimiter or _sniff(text)
+    rows = _head(text, delimiter)
+    return Table(_read_body(text, delimiter, rows), _notation(rows, delimiter))
+
+
+def _sniff(text: str) -> str:
+    lines = [line for line in text[: 10 * _SNIFFED_CHARACTERS].splitlines() if line]
+    sample = "\n".join(lines[len(lines) // 2 : -1] or lines[-1:])
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t", ";", "|", ","]  # Commas also occur inside numbers.
+    try:
+        return sniffer.sniff(sample[:_SNIFFED_CHARACTERS], "\t;|,").delimiter
+    except csv.Error:  # A single column has no delimiter.
+        return ","
+
+
+def _head(text: str, delimiter: str) -> list[list[str]]:
+    lines = (match.group() for match in _LINE.finditer(text))
+    try:
+        return list(islice(csv.reader(lines, delimiter=delimiter), _HEAD_ROWS))
+    except csv.Error as error:
+        raise DataError(
+            f"The file is not a table ({error}). Check its quotes."
+        ) from None
+
+
+def _notation(rows: list[list[str]], delimiter: str | None) -> Notation:
+    return Notation.of([cell for row in rows for cell in row], delimiter)
+
+
+def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
+    """Return the column names, if any, and the number of rows above the data.
+
+    The data starts where the column of dates (or else of numbers) does. Of the
+    titles, names and units above it, the names are the fullest row.
+    """
+    kinds = [[kind_of_cell(cell) for cell in row] for row in rows]
+    usual = [usual_kind(column) for column in zip_longest(*rows, fillvalue="")]
+    key = next((usual.index(k) for k in ("date", "number") if k in usual), None)
+    if key is None:
+        raise DataError(
+            "The file has no rows of numbers. It needs a column of values, usually "
+            "beside one of dates. If it has them, set the delimiter option."
+        )
+    start = next(
+        i
+        for i, row in enumerate(rows)
+        if kinds[i][key : key + 1] == [usual[key]] and not _names_years(row)
+    )
+
+    def fullness(i: int) -> tuple[int, int, int]:
+        names = [cell for cell in rows[i] if cell.strip()[:1] not in "(["]
+        return len(names), kinds[i].count("text"), i
+
+    header = max(range(start), key=fullness, default=None)
+    if header is None or 2 * fullness(header)[0] < fullness(start)[0]:
+        return [], start
+    # Below the names, a row that holds a number is data even if it lacks a date.
+    below = (i for i in range(header + 1, start) if "number" in kinds[i])
+    return rows[header], next(below, start)
+
+
+def _names_years(row: list[str]) -> bool:
+    years = [int(cell) for cell in row if _YEAR.fullmatch(cell)]
+    return len(years) > 2 and years == list(range(years[0], years[0] + len(years)))
+
+
+def _column_names(header: Iterable[str]) -> list[str]:
+    """Name blank columns by position, and tell repeated names apart."""
+    names: dict[str, None] = {}
+    for i, cell in enumerate(header, start=1):
+        name = " ".join(cell.split()) or f"column {i}"
+        while name in names:
+            name += f" ({i})"
+        names[name] = None
+    return list(names)
+
+
+def _read_body(text: str, delimiter: str, head: list[list[str]]) -> pd.DataFrame:
+    """Read the rows below the header as text, dropping those that are empty."""
+    header, start = _find_header(head)
+    width = len(header) if header else len(head[start])
+    names = _column_names(header or [""] * width)
+    uneven: dict[int, list[str | None]] = {}
+
+    def set_aside(row: Any) -> str:
+        cells = next(csv.reader([row.text], delimiter=delimiter))
+        uneven[row.number] = [cell or None for cell in cells]
+        return "skip"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            # Rows have no numbers when read on several threads.
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=1 << 24
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        raise DataError(
+            f"The file is not a table ({error}). Check its quotes."
+        ) from None
+    cells = table.to_pandas(types_mapper=lambda _: TEXT)
+    numbers = pd.RangeIndex(1, len(cells) + len(uneven) + 1)
+    cells.index = numbers.difference(list(uneven)) if uneven else numbers
+    if below := {number: row for number, row in uneven.items() if number > start}:
+        cells = pd.concat([cells, _even_out(below, names)]).sort_index()
+    if any(cell.endswith("\n") for cell in cells.iloc[-1].dropna()):
+        raise DataError(f"Row {cells.index[-1]} opens a quote and never closes it.")
+    cells = cells.loc[start + 1 :]
+    return cells.dropna(how="all") if cells[names[0]].hasnans else cells
+
+
+def _even_out(rows: dict[int, list[str | None]], names: list[str]) -> pd.DataFrame:
+    """Pad short rows, and refuse long ones that would lose a value."""
+    for number, row in rows.items():
+        if any(row[len(names) :]) and "number" in map(kind_of_cell, filter(None, row)):
+            raise DataError(
+                f"Row {number} has {len(row)} cells, but the table has {len(names)} "
+                "columns. Put quotes around values that contain the delimiter, "
+                "or set the delimiter option."
+            )
+    even = [(row + [None] * len(names))[: len(names)] for row in rows.values()]
+    return pd.DataFrame(even, index=list(rows), columns=names, dtype=TEXT)

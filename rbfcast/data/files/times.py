@@ -1,0 +1,177 @@
+"""Find the columns that hold the time, and read them."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.data.files.cells import TEXT, is_text, kind_of_cell, refuse_first
+from rbfcast.data.files.dates import parse_dates
+from rbfcast.data.files.numbers import parse_numbers
+from rbfcast.data.files.tables import Table
+from rbfcast.errors import DataError
+
+# A time spread over several columns, and what makes a bare number readable.
+_PARTS = [
+    ("date", "time"),
+    ("date", "hour"),
+    ("year", "month", "day", "hour", "minute"),
+    ("year", "month", "day", "hour"),
+    ("year", "month", "day"),
+    ("year", "month"),
+    ("year", "quarter"),
+    ("year", "week"),
+]
+_PREFIXES = {"quarter": " Q", "week": " W", "minute": ":"}
+_DATE_NAME = re.compile(
+    r"(?i)(?:.*[\W_])?(?:ds|dt|date|datum|fecha|datetime|time|timestamp|day|week|month"
+    r"|yearmonth|quarter|period)"
+)
+_COUNT_NAME = re.compile(r"(?i)year|jahr|t|step|index")
+# As days since 1899-12-30, the years 1927 to 2063; as Unix time, 1973 to 2096.
+_SERIAL_DAYS = (10_000, 60_000)
+_UNIX_SECONDS = (1e8, 4e9)
+# Totals, sources and footnotes take a few rows; more is a fault in the data.
+_LONGEST_FOOTER = 20
+
+
+def find_time(table: Table, free: list[str]) -> list[str]:
+    """Return the columns, out of ``free``, that together give each row's time."""
+    cells, by_name = table.cells, {name.casefold(): name for name in free}
+    if "ds" in by_name:
+        return [by_name["ds"]]
+    dated = [name for name in free if table.kind(name) == "date"]
+    for parts in _PARTS:
+        names = [by_name.get(part, "") for part in parts]
+        if all(names) and set(dated) <= set(names[:1]) and _add_up(cells[names]):
+            return names
+    if len(dated) > 1:
+        return [max(dated, key=lambda name: cells[name].nunique())]
+    if dated or len(cells.columns) == 1:
+        return dated
+    named = [n for n in free if _DATE_NAME.fullmatch(n) or _COUNT_NAME.fullmatch(n)]
+    if named:
+        return [max(named, key=lambda name: cells[name].nunique())]
+    return [name for name in free[:1] if _counts_up(cells[name])]
+
+
+def _add_up(parts: pd.DataFrame) -> bool:
+    """Tell whether the later columns add to the first, and do not repeat it."""
+    first, second = (parts.iloc[:2, i].astype(TEXT).fillna("") for i in (0, 1))
+    if first.name.casefold() == "year":
+        return kind_of_cell(first.iloc[0]) == "number"
+    return not first.str.contains(":").any() and (
+        ":" in second.iloc[0] or second.name.casefold() == "hour"
+    )
+
+
+def _counts_up(column: pd.Series) -> bool:
+    steps = pd.to_numeric(column.iloc[:100], errors="coerce").dropna().diff().iloc[1:]
+    return len(steps) > 1 and steps.nunique() == 1 and steps.iloc[0] > 0
+
+
+def drop_footer(table: Table, time: list[str], notes: list[str]) -> Table:
+    """Drop totals and remarks below the last time, and rows of spaces anywhere."""
+    cells = table.cells
+    if not time or not is_text(column := cells[time[0]]):
+        return table
+    untimed = cells[column.str.strip().fillna("") == ""]
+    for name in cells:
+        untimed = untimed[untimed[name].astype(TEXT).fillna("").str.strip() == ""]
+    if len(untimed):
+        cells = cells.drop(untimed.index)
+    last = cells[time[0]].iloc[-_LONGEST_FOOTER:].fillna("")
+    timed = last.index[[kind_of_cell(cell) in ("date", "number") for cell in last]]
+    if len(timed) and timed[-1] != last.index[-1]:
+        notes.append(f"Left out the rows after row {timed[-1]}, which have no time.")
+        cells = cells.loc[: timed[-1]]
+    return Table(cells, table.notation)
+
+
+def read_times(
+    table: Table, time: list[str], date_order: str | None, notes: list[str]
+) -> pd.Series:
+    """Return timestamps, periods, or numbers such as years and steps."""
+    column = table.cells[time[0]]
+    if len(time) > 1:
+        column = _join_parts(table.cells[time]).rename(" ".join(time))
+    elif table.kind(time[0]) == "number":
+        return _read_numeric_times(table, time[0], notes)
+    if not is_text(column):
+        refuse_first(column, column.isna(), "where a time should be. Fill it in.")
+        return column
+    times = parse_dates(column, date_order)
+    if re.fullmatch(r"\d\d?\D\d\d?", column.iloc[0].strip()):
+        notes.append(f"Read {column.iloc[0]!r} as {times.iloc[0]:%B %Y}.")
+    return times
+
+
+def _join_parts(parts: pd.DataFrame) -> pd.Series:
+    text, *rest = (parts[name].astype(TEXT).str.strip() for name in parts)
+    for part in rest:
+        name = part.name.casefold()
+        part = part.str.replace(r"^[QqWw](\d)", r"\1", regex=True)
+        if name == "minute":
+            text = text.str.removesuffix(":00")
+            part = part.str.zfill(2)
+        elif name == "hour":
+            part = part.str.replace(r"^(\d+)$", r"\1:00", regex=True)
+        text = text + _PREFIXES.get(name, " ") + part
+    return text
+
+
+def _read_numeric_times(table: Table, name: str, notes: list[str]) -> pd.Series:
+    """Read 20200131, 2020.01, spreadsheet serials and Unix time as dates."""
+    column = table.cells[name]
+    year = r"(?:1[89]|2[01])\d\d"
+    pattern = rf"{year}(?:\d\d|\d{{4}}|\.\d\d)|\d\d\.{year}"
+    if re.fullmatch(pattern, str(column.iloc[0]).strip()):
+        with suppress(DataError):
+            return parse_dates(column)
+    numbers = parse_numbers(column, table.notation)
+    problem = "where a time should be. Correct the cell."
+    refuse_first(column, ~(numbers.abs() < 2.0**63), problem)
+    dates = _count_from_epoch(numbers) if _DATE_NAME.fullmatch(name) else None
+    if dates is not None:
+        notes.append(f"Read {column.iloc[0]} in column {name!r} as {dates.iloc[0]}.")
+        return dates
+    if (numbers % 1 == 0).all():
+        return numbers.astype(np.int64)
+    months = (12 * numbers).round()
+    if numbers.between(1700, 2200).all() and np.allclose(12 * numbers, months, 0, 0.07):
+        # R writes February 1949 as 1949.083.
+        since_1970 = (months - 12 * 1970).to_numpy(np.int64)
+        return pd.Series(since_1970.astype("M8[M]").astype("M8[us]"), column.index)
+    return numbers
+
+
+def _count_from_epoch(numbers: pd.Series) -> pd.Series | None:
+    if numbers.between(*_SERIAL_DAYS).all():
+        seconds = ((numbers - 25_569) * 86_400).round()
+        return pd.to_datetime(seconds.astype(np.int64), unit="s").dt.as_unit("us")
+    for unit, scale in {"s": 1, "ms": 1e3}.items():
+        if (numbers / scale).between(*_UNIX_SECONDS).all():
+            return pd.to_datetime(numbers, unit=unit, utc=True).dt.round("ms")
+    return None
+
+
+def in_time_zone(times: pd.Series, ids: pd.Series | None, zone: str) -> pd.Series:
+    """Convert times to ``zone``; those without an offset are its local clock."""
+    if times.dtype.kind != "M":
+        raise DataError("The timezone option needs a column of dates and times.")
+    try:
+        pd.Timestamp(0, tz=zone)
+    except (KeyError, ValueError):
+        raise DataError(
+            f"There is no time zone {zone!r}. Use a name such as Europe/Berlin."
+        ) from None
+    if times.dt.tz is not None:
+        return times.dt.tz_convert(zone)
+    # When the clocks go back, the first of two equal stamps is summer time.
+    keep = "first" if times.iloc[0] <= times.iloc[-1] else "last"
+    summer = ~pd.DataFrame({"id": ids, "time": times}).duplicated(keep=keep)
+    local = times.dt.tz_localize(zone, ambiguous=summer.to_numpy(), nonexistent="NaT")
+    problem = f"a time that the clocks skip in {zone}. Check the time zone."
+    refuse_first(times, local.isna(), problem)
+    return local
