@@ -1,0 +1,61 @@
+"""Show the engine hourly and finer data as the local clock sees it.
+
+People follow the clock, so a daily season must too. A panel's grid counts
+elapsed time, which keeps its stamps unique. On the clock's grid the hour skipped
+in spring is a gap, and the hour repeated in autumn appears once.
+"""
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices
+from rbfcast.data.panel import Panel
+from rbfcast.engine.batch import Batch, ranges
+
+
+def on_clock(panel: Panel) -> tuple[Batch, Indices | None]:
+    """Return the series on the clock's grid, and each row's place in that batch.
+
+    The places are None if the two grids are the same.
+    """
+    batch, axis = panel.batch, panel.axis
+    if not axis.ruler.zone or axis.on_wall or 24 * axis.calendar.step > axis.ruler.day:
+        return batch, None
+    series = np.repeat(np.arange(len(batch)), batch.lengths)
+    readings = _readings(panel, series, ranges(batch.starts, batch.lengths))
+    starts = readings[batch.offsets[:-1]]
+    lengths = np.maximum.reduceat(readings, batch.offsets[:-1]) + 1 - starts
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    places = offsets[series] + np.maximum(readings - starts[series], 0)
+    sources = _first_at_or_after(places, offsets[-1])
+    values = batch.values[sources]
+    values[places[sources] != np.arange(len(sources))] = np.nan
+    return Batch(values, offsets, batch.regressors[sources], starts), places
+
+
+def ahead_on_clock(panel: Panel, future: Array) -> tuple[Batch, Array, tuple]:
+    """Return the past and the future regressors on the clock's grid.
+
+    The third result picks the panel's own steps from a forecast on that grid,
+    of shape (n_outputs, n_series, n_steps, n_dims).
+    """
+    batch, places = on_clock(panel)
+    if places is None:
+        return batch, future, ()
+    n_series, h, n_regressors = future.shape
+    readings = _readings(panel, *panel.ahead(h)).reshape(n_series, h)
+    steps = np.maximum(readings - (batch.starts + batch.lengths)[:, None], 0)
+    series, n_steps = np.arange(n_series)[:, None], steps.max() + 1
+    sources = _first_at_or_after((series * n_steps + steps).ravel(), n_series * n_steps)
+    future = future.reshape(n_series * h, n_regressors)[sources]
+    future = future.reshape(n_series, n_steps, n_regressors)
+    return batch, future, (slice(None), series, steps)
+
+
+def _readings(panel: Panel, series: Indices, positions: Indices) -> Indices:
+    wall = panel.axis.ruler.to_wall(panel.ticks(series, positions))
+    return panel.axis.calendar.locate(wall)[0]
+
+
+def _first_at_or_after(places: Indices, n_places: int) -> Indices:
+    """Return the first row to reach each place, so that no later value leaks in."""
+    return np.searchsorted(np.maximum.accumulate(places)[:-1], np.arange(n_places))

@@ -1,0 +1,209 @@
+"""Checked series on one time axis: what every input becomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.arrays import Array, Indices
+from rbfcast.data.axis import Axis
+from rbfcast.data.regressors import Coding
+from rbfcast.data.results import indexed_frame, long_frame, to_polars
+from rbfcast.data.stamps import show
+from rbfcast.data.tables import TARGET, Layout
+from rbfcast.engine.batch import Batch, ranges
+
+# Up to this many values show little more than a level.
+_FEW_VALUES = 5
+
+
+def name_series(name: Any) -> str:
+    """Return the subject of a sentence about a series."""
+    if name is None:
+        return "The series"
+    return f"Series {name.item() if isinstance(name, np.generic) else name!r}"
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Series on a shared regular grid. One series is a panel of one.
+
+    Attributes
+    ----------
+    ids
+        The name of each series, in input order.
+    anchors
+        Where in its time step each series is stamped; see `calendars`.
+    state
+        The names of the columns of a joint state, or None.
+    remarks
+        Notes about the input that the values no longer show.
+    """
+
+    batch: Batch
+    ids: pd.Index
+    axis: Axis
+    anchors: Indices
+    layout: Layout
+    coding: Coding
+    state: pd.Index | None = None
+    remarks: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    @property
+    def ends(self) -> Indices:
+        """The grid position after each series' last row."""
+        return self.batch.starts + self.batch.lengths
+
+    @property
+    def labels(self) -> pd.Index:
+        """The names that results carry: the ids, or a joint state's columns."""
+        return self.ids if self.state is None else self.state
+
+    @property
+    def seasons(self) -> tuple[float, ...] | None:
+        """The season lengths that the time step implies; None without dates."""
+        return self.axis.seasons
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about the data, in plain sentences."""
+        notes, counts = list(self.remarks), self.counts
+        if gaps := len(self.batch.values) - int(counts.sum()):
+            notes.append(
+                f"Filled {gaps:,} missing value{'s' * (gaps > 1)} from the values "
+                "nearby; filled values are never trained on or scored."
+            )
+        if len(short := np.flatnonzero(counts <= _FEW_VALUES)):
+            others = f" and {len(short) - 1:,} more have" if len(short) > 1 else " has"
+            notes.append(
+                f"{name_series(self.ids[short[0]])}{others} only {_FEW_VALUES} values "
+                "or fewer, too short for more than a simple forecast."
+            )
+        return notes
+
+    @property
+    def observed(self) -> Indices:
+        """Whether each row has its value."""
+        return ~np.isnan(self.batch.values).any(axis=1)
+
+    @property
+    def counts(self) -> Indices:
+        """The number of observed rows of each series."""
+        return np.add.reduceat(self.observed, self.batch.offsets[:-1], dtype=np.int64)
+
+    def take(self, series: Indices) -> "Panel":
+        """Return the given series, in that order."""
+        offsets = self.batch.offsets
+        return self._slice(series, offsets[series], offsets[series + 1])
+
+    def until(self, origin: Any, since: Any = None) -> "Panel":
+        """Return the rows at positions from ``since`` up to, but not at, ``origin``.
+
+        Each is a number, or one number a series. A series begins at its first
+        value in that span, and is dropped if it has none.
+        """
+        batch = self.batch
+        firsts, ends = batch.offsets[:-1], batch.offsets[1:]
+        stops = np.minimum(firsts + origin - batch.starts, ends)
+        if since is not None:
+            firsts = np.maximum(firsts + since - batch.starts, firsts)
+        observed = np.append(np.flatnonzero(self.observed), len(batch.values))
+        firsts = observed[np.searchsorted(observed[:-1], firsts)]
+        series = np.flatnonzero(firsts < stops)
+        return self._slice(series, firsts[series], stops[series])
+
+    def after(self, past: "Panel", h: int) -> tuple[Array, Array]:
+        """Return the ``h`` values and regressors that follow a cut of this panel.
+
+        Their shapes are (len(past), h, n_dims) and (len(past), h, n_regressors).
+        Past the end of a series, values are NaN and the last regressors repeat.
+        """
+        series = self.ids.get_indexer(past.ids)[:, None]
+        rows = self.rows(series, past.ends[:, None] + np.arange(h))
+        held = np.minimum(rows, self.batch.offsets[series + 1] - 1)
+        values = np.where((rows == held)[..., None], self.batch.values[held], np.nan)
+        return values, self.batch.regressors[held]
+
+    def rows(self, series: Indices, positions: Indices) -> Indices:
+        """Return the row of the batch at each series and grid position."""
+        return positions + (self.batch.offsets[:-1] - self.batch.starts)[series]
+
+    def locate(self, rows: Indices) -> tuple[Indices, Indices]:
+        """Return the series and the grid position of each row of the batch."""
+        series = self.batch.series_of(rows)
+        return series, rows - (self.batch.offsets[:-1] - self.batch.starts)[series]
+
+    def ahead(self, h: int) -> tuple[Indices, Indices]:
+        """Return the series and positions of the next ``h`` steps, series by series."""
+        positions = self.ends[:, None] + np.arange(h)
+        return np.repeat(np.arange(len(self)), h), positions.ravel()
+
+    def ticks(self, series: Indices, positions: Indices) -> Indices:
+        return self.axis.ticks(positions, self.anchors[series])
+
+    def stamps(self, series: Indices, positions: Indices) -> pd.Index:
+        """Return the time stamp of each series and grid position."""
+        return self.axis.ruler.stamps(self.ticks(series, positions))
+
+    def place(self, series: int, position: int) -> str:
+        """Name a series and a time, for a message."""
+        stamp = self.stamps(np.array([series]), np.array([position]))[0]
+        return f"{name_series(self.ids[series])} at {show(stamp)}"
+
+    def frame(
+        self, series: Indices, positions: Indices, names: Sequence[str], values: Array
+    ) -> pd.DataFrame:
+        """Label ``values`` of shape (n_names, n_rows, n_dims) in the input's form."""
+        stamps = self.stamps(series, positions)
+        if self.layout.single:
+            return indexed_frame(self.layout, stamps, names, values[:, :, 0])
+        if self.state is not None:
+            n_rows, n_dims = values.shape[1:]
+            series = np.repeat(np.arange(n_dims), n_rows)
+            stamps = stamps.take(np.tile(np.arange(n_rows), n_dims))
+        columns = values.transpose(0, 2, 1).reshape(len(names), -1)
+        return long_frame(self.layout, self.labels.take(series), stamps, names, columns)
+
+    def to_pandas(self) -> pd.Series | pd.DataFrame:
+        """Return the values on the whole grid, as a Series or a long frame."""
+        places = self.locate(np.arange(len(self.batch.values)))
+        frame = self.frame(*places, [TARGET], self.batch.values[None])
+        return frame[TARGET].rename(self.ids[0]) if self.layout.single else frame
+
+    def describe(self) -> dict[str, str]:
+        """Return the size and span of the data, as labels and plain words."""
+        if not len(self):
+            return {}
+        series = np.array([self.batch.starts.argmin(), self.ends.argmax()])
+        span = self.stamps(
+            series, np.array([self.batch.starts.min(), self.ends.max() - 1])
+        )
+        facts = {
+            "Data": f"{len(self.labels):,} series, {self.counts.sum():,} observations, "
+            f"from {show(span[0])} to {show(span[1])}"
+        }
+        if self.coding.names:
+            facts["Regressors"] = ", ".join(map(str, self.coding.names))
+        return facts
+
+    def deliver(self, frame: pd.DataFrame) -> Any:
+        """Return a result as a Polars frame if the input was one."""
+        return frame if self.layout.polars is None else to_polars(frame, self.layout)
+
+    def _slice(self, series: Indices, firsts: Indices, stops: Indices) -> "Panel":
+        batch, lengths = self.batch, stops - firsts
+        rows = ranges(firsts, lengths)
+        cut = Batch(
+            batch.values[rows],
+            np.concatenate([[0], np.cumsum(lengths)]),
+            batch.regressors[rows],
+            batch.starts[series] + firsts - batch.offsets[series],
+        )
+        return replace(
+            self, batch=cut, ids=self.ids.take(series), anchors=self.anchors[series]
+        )

@@ -1,0 +1,83 @@
+"""Name the columns of results, and build their frames."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.arrays import Matrix, Vector
+from rbfcast.data.tables import Layout
+from rbfcast.errors import DataError
+
+
+def check_levels(level: Any) -> tuple[float, ...]:
+    """Return interval levels in percent, rising and without repeats."""
+    if level is None:
+        return ()
+    levels = np.ravel(np.asarray(level, dtype=object)).tolist()
+    for each in levels:
+        if isinstance(each, Real) and 0 < float(each) < 1:
+            raise DataError(
+                f"level is in percent: for {each:g}, pass {100 * float(each):g}."
+            )
+        if not isinstance(each, Real) or not 1 < float(each) < 100:
+            raise DataError(
+                f"level must lie between 1 and 100, such as 80 or 95, not {each!r}."
+            )
+    return tuple(sorted(set(map(float, levels))))
+
+
+def result_names(levels: Sequence[float]) -> list[str]:
+    """Return ``forecast``, then ``lo-80``, ``hi-80`` and so on for each level."""
+    sides = [f"{side}-{level:.12g}" for level in levels for side in ("lo", "hi")]
+    return ["forecast", *sides]
+
+
+def probabilities_of(levels: Sequence[float]) -> Vector:
+    """Return the probabilities of the interval ends, in the order of their names."""
+    return np.array([0.5 + sign * level / 200 for level in levels for sign in (-1, 1)])
+
+
+def indexed_frame(
+    layout: Layout, stamps: pd.Index, names: Sequence[str], columns: Matrix
+) -> pd.DataFrame:
+    """Return one series' ``columns``, shape (n_names, n_rows), indexed by time."""
+    if layout.index_type == "RangeIndex" and len(stamps):
+        numbers = stamps.to_numpy()
+        step = numbers[1] - numbers[0] if len(numbers) > 1 else 1
+        if step > 0 and (numbers[1:] - numbers[:-1] == step).all():
+            stamps = pd.RangeIndex(numbers[0], numbers[-1] + step, step)
+    elif isinstance(stamps, pd.DatetimeIndex) and len(stamps) > 2:
+        freq = stamps.inferred_freq
+        # pandas infers calendar quarters under a name that few would write.
+        stamps.freq = "QS" if freq == "QS-OCT" else freq
+    stamps.name = layout.index_name
+    return pd.DataFrame(columns.T, stamps, names, copy=False)
+
+
+def long_frame(
+    layout: Layout,
+    ids: pd.Index,
+    stamps: pd.Index,
+    names: Sequence[str],
+    columns: Matrix,
+) -> pd.DataFrame:
+    """Return ids, times and ``columns`` of shape (n_names, n_rows) side by side."""
+    frame = pd.DataFrame(columns.T, columns=names, copy=False)
+    frame.insert(0, layout.time_col, stamps, allow_duplicates=True)
+    frame.insert(0, layout.id_col, ids, allow_duplicates=True)
+    return frame
+
+
+def to_polars(frame: pd.DataFrame, layout: Layout) -> Any:
+    """Return a result as a Polars frame, which holds the times in a column."""
+    import polars as pl
+
+    if layout.time_col not in frame.columns:
+        frame = frame.rename_axis(layout.time_col).reset_index()
+    result = pl.from_pandas(frame)
+    if layout.polars == "date":
+        return result.with_columns(result[str(layout.time_col)].cast(pl.Date))
+    return result

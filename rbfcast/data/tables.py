@@ -1,0 +1,232 @@
+"""Tell apart the ids, times and values in whatever the user passes."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.data.stamps import as_stamps
+from rbfcast.errors import DataError
+
+ID, TIME, TARGET = "unique_id", "ds", "y"
+# A column with one of these names holds the times, if nothing else does.
+_TIME_NAMES = {"date", "datetime", "time", "timestamp", "week", "month", "year"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The column names that the user stated."""
+
+    id_col: Hashable = None
+    time_col: Hashable = None
+    target_col: Hashable = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The form of the input, which results take too.
+
+    Attributes
+    ----------
+    single
+        One series came in, so results are indexed by time and have no id.
+    index_name
+        The name of that index.
+    index_type
+        ``"RangeIndex"``, ``"Index"`` and so on; None if a column held the times.
+    n_rows
+        How many rows a series or a wide frame had; None for a long frame.
+    polars
+        None for pandas; otherwise ``"date"`` if times are Polars dates, or ``"any"``.
+    """
+
+    single: bool
+    id_col: Hashable
+    time_col: Hashable
+    index_name: Hashable
+    index_type: str | None
+    n_rows: int | None
+    polars: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """An input's rows, in their given order.
+
+    Attributes
+    ----------
+    ids
+        Each row's series. None unless the input is a long frame.
+    stamps
+        Each row's time. None if the input has only row numbers.
+    values
+        One value column, or the several of a wide frame.
+    extras
+        The columns left over.
+    """
+
+    layout: Layout
+    ids: pd.Series | None
+    stamps: pd.Index | None
+    values: pd.Series | pd.DataFrame
+    extras: pd.DataFrame | None = None
+
+
+def comes_from(library: str, data: Any) -> bool:
+    """Return whether ``data`` is an object of ``library``, without importing it."""
+    return type(data).__module__.partition(".")[0] == library
+
+
+def to_pandas(data: Any, name: str) -> pd.Series | pd.DataFrame:
+    """Return pandas or Polars data, an array or a list as pandas data."""
+    if comes_from("polars", data):
+        data = (data.collect() if hasattr(data, "collect") else data).to_pandas()
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        try:
+            array = np.asanyarray(data)
+        except ValueError as error:
+            raise DataError(
+                f"The rows of {name} differ in length. Give series of different "
+                f"lengths as a long frame with columns {ID}, {TIME} and {TARGET}."
+            ) from error
+        if array.dtype.kind == "U":
+            array = np.asarray(data, dtype=object)  # or numbers would turn to text
+        if array.ndim not in (1, 2):
+            raise DataError(
+                f"{name} must be a Series, a frame, a list, or an array of one or two "
+                f"dimensions; this {type(data).__name__} is none of those."
+            )
+        data = pd.Series(array) if array.ndim == 1 else pd.DataFrame(array)
+    if data.size == 0:
+        raise DataError(f"{name} is empty. Pass at least one value.")
+    if data.ndim == 2 and not data.columns.is_unique:
+        twice = data.columns[data.columns.duplicated()][0]
+        raise DataError(f"{name} has two columns named {twice!r}. Rename or drop one.")
+    return data
+
+
+def read_table(y: Any, columns: Columns, joint: bool) -> Table:
+    """Split a series, an array, or a long or wide frame into its parts."""
+    data = to_pandas(y, "y")
+    if data.ndim == 1 and data.index.nlevels == 1:
+        time_col = _first(columns.time_col, data.index.name, TIME)
+        index_type = type(data.index).__name__
+        layout = Layout(True, ID, time_col, data.index.name, index_type, len(data))
+        table = Table(layout, None, index_stamps(data), data)
+    else:
+        table = _read_frame(*index_to_columns(data, columns), joint)
+    if comes_from("polars", y):
+        schema = y.collect_schema() if data.ndim == 2 else {}
+        dates = str(schema.get(table.layout.time_col)) == "Date"
+        layout = replace(table.layout, polars="date" if dates else "any")
+        return replace(table, layout=layout)
+    return table
+
+
+def index_stamps(data: pd.Series | pd.DataFrame) -> pd.Index | None:
+    """Return the index as stamps, or None if it only numbers the rows."""
+    index = data.index
+    numbered = isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+    return None if numbered and index.name is None else as_stamps(index)
+
+
+def index_to_columns(
+    data: pd.Series | pd.DataFrame, columns: Columns
+) -> tuple[pd.DataFrame, Columns]:
+    """Return a frame in which ids held by the index have become a column."""
+    frame = data.to_frame(_first(data.name, TARGET)) if data.ndim == 1 else data
+    names = list(frame.index.names)
+    if len(names) == 1:
+        holds_ids = names[0] == _first(columns.id_col, ID) and names[0] not in frame
+        return (frame.reset_index() if holds_ids else frame), columns
+    if len(names) > 2:
+        raise DataError(
+            f"The index has {len(names)} levels, {names}. Combine all but the time "
+            "into one id."
+        )
+    time_first = _is_temporal(frame.index.levels[0].dtype)
+    if time_first or (names[0] is not None and names[0] in (columns.time_col, TIME)):
+        frame, names = frame.swaplevel(), names[::-1]
+    id_col = _first(columns.id_col, names[0], ID)
+    time_col = _first(columns.time_col, names[1], TIME)
+    frame = frame.drop(columns=[id_col, time_col], errors="ignore")
+    frame = frame.reset_index(names=[id_col, time_col])
+    return frame, replace(columns, id_col=id_col, time_col=time_col)
+
+
+def dated_columns(frame: pd.DataFrame) -> list[Hashable]:
+    """Return the columns of dates, unless the index already holds the times."""
+    if _is_temporal(frame.index.dtype):
+        return []
+    return [name for name, dtype in frame.dtypes.items() if _is_temporal(dtype)]
+
+
+def _read_frame(frame: pd.DataFrame, columns: Columns, joint: bool) -> Table:
+    id_col = _column(frame, columns.id_col, ID, "id_col")
+    time_col = _time_column(frame, columns)
+    rest = frame.drop(columns=[name for name in (id_col, time_col) if name is not None])
+    # Beside x and z, a column y is a coordinate; beside ids or ds, it is the target.
+    conventional = not joint and (id_col is not None or time_col == TIME)
+    target = _column(
+        rest, columns.target_col, TARGET if conventional else None, "target_col"
+    )
+    if target is None and rest.shape[1] == 1:
+        target = rest.columns[0]
+    if target is None and (id_col is not None or rest.shape[1] == 0):
+        raise DataError(
+            f"Cannot tell which of the columns {list(rest.columns)} to forecast. Pass "
+            "target_col, or a wide frame with no id column for joint=True."
+        )
+    index_name = _first(time_col, frame.index.name)
+    single = id_col is None and target is not None
+    layout = Layout(
+        single,
+        _first(id_col, ID),
+        _first(time_col, columns.time_col, index_name if single else None, TIME),
+        index_name,
+        type(frame.index).__name__ if time_col is None else None,
+        len(frame) if id_col is None else None,
+    )
+    ids = None if id_col is None else frame[id_col]
+    stamps = index_stamps(frame) if time_col is None else as_stamps(frame[time_col])
+    if target is None:
+        return Table(layout, ids, stamps, rest)
+    extras = rest.drop(columns=[target]) if rest.shape[1] > 1 else None
+    return Table(layout, ids, stamps, rest[target], extras)
+
+
+def _time_column(frame: pd.DataFrame, columns: Columns) -> Hashable:
+    """Return the column of times, or None if the index holds them."""
+    stated = columns.time_col
+    if stated is not None and stated == frame.index.name and stated not in frame:
+        return None
+    if (name := _column(frame, stated, TIME, "time_col")) is not None:
+        return name
+    found = dated_columns(frame)
+    if not found and frame.shape[1] > 1 and not _is_temporal(frame.index.dtype):
+        found = [name for name in frame if str(name).lower() in _TIME_NAMES]
+    found = [name for name in found if name not in (columns.id_col, columns.target_col)]
+    if len(found) > 1:
+        raise DataError(f"Any of the columns {found} could be the time. Pass time_col.")
+    return found[0] if found else None
+
+
+def _column(frame: pd.DataFrame, stated: Hashable, usual: Any, option: str) -> Hashable:
+    if stated is None:
+        return usual if usual is not None and usual in frame.columns else None
+    if stated not in frame.columns:
+        raise DataError(
+            f"There is no column {stated!r} for {option}. Choose from "
+            f"{list(frame.columns[:20])}."
+        )
+    return stated
+
+
+def _is_temporal(dtype: Any) -> bool:
+    return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
+
+
+def _first(*names: Hashable) -> Hashable:
+    return next((name for name in names if name is not None), None)

@@ -1,0 +1,354 @@
+"""The forecaster: it wires the data boundary to the engine."""
+
+import inspect
+import os
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.arrays import Array, Indices, Matrix
+from rbfcast.data import inputs, options
+from rbfcast.data.clock import ahead_on_clock, on_clock
+from rbfcast.data.panel import Panel
+from rbfcast.data.results import check_levels, probabilities_of, result_names
+from rbfcast.data.sampling import training_sample
+from rbfcast.data.tables import Columns, comes_from
+from rbfcast.engine.model import Settings
+from rbfcast.errors import DataError
+from rbfcast.limits import MAX_HORIZON, MAX_PATHS, check_count, check_result
+
+# How many steps `plot` draws when neither it nor the model has a horizon.
+_PLOTTED_STEPS = 12
+
+
+class RBFForecaster:
+    """Forecast one series or many with a radial basis function network.
+
+    Parameters
+    ----------
+    method
+        ``"direct"`` suits trending, seasonal and noisy series, ``"iterated"``
+        nonlinear dynamics, and ``"auto"`` chooses from the training data.
+    lags
+        A count or a list of lags. Selects the iterated method.
+    network
+        Any scikit-learn regressor, which is cloned. Selects the iterated method.
+    horizon
+        The horizon to tune for. `predict` takes any.
+    season_length
+        Steps per season, one number or several; 1 means none. By default it
+        follows from the time step, or from the values if there are no dates.
+    freq
+        The pandas frequency of the dates, or the step of integer times. It is
+        inferred by default.
+    joint
+        Treat the columns of a wide frame as one state vector, not as series.
+    bounds
+        ``(lowest, highest)`` for all results, with None for an open end. By
+        default, a series that was never negative stays so.
+    id_col, time_col, target_col
+        Column names, if not ``unique_id``, ``ds`` and ``y``.
+    random_state
+        The seed of training and of sample paths.
+
+    Attributes
+    ----------
+    model_
+        The fitted weights; ``model_.method`` names the method.
+    reason_
+        Why that method was chosen.
+    panel_
+        The past that forecasts continue.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        lags: int | Sequence[int] | None = None,
+        network: Any = None,
+        horizon: int | None = None,
+        season_length: float | Sequence[float] | None = None,
+        freq: Any = None,
+        joint: bool = False,
+        bounds: tuple[float | None, float | None] | None = None,
+        id_col: Hashable = None,
+        time_col: Hashable = None,
+        target_col: Hashable = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.method = method
+        self.lags = lags
+        self.network = network
+        self.horizon = horizon
+        self.season_length = season_length
+        self.freq = freq
+        self.joint = joint
+        self.bounds = bounds
+        self.id_col = id_col
+        self.time_col = time_col
+        self.target_col = target_col
+        self.random_state = random_state
+
+    def fit(self, y: Any, X: Any = None) -> Self:
+        """Learn from ``y`` and its regressors ``X``.
+
+        ``y`` is a Series, a list, an array, or a long or wide frame of pandas,
+        Polars or Dask. Several series are pooled into one network.
+        """
+        from rbfcast.engine.selection import fit_model
+
+        if comes_from("dask", y):
+            from rbfcast.integrations.dask import fit_partitions
+
+            fit_partitions(self, y, X)
+            return self
+        panel = self.read(y, X)
+        batch, _ = on_clock(training_sample(panel))
+        self.model_, self.reason_ = fit_model(batch, self._settings(panel))
+        self.panel_ = panel
+        self.partitions_: Any = None
+        return self
+
+    def predict(
+        self, h: int, X: Any = None, level: Any = None, history: Any = None
+    ) -> Any:
+        """Forecast the next ``h`` steps.
+
+        Parameters
+        ----------
+        X
+            The regressors of those steps, and of ``history`` if it is given.
+        level
+            Interval levels in percent, such as ``[80, 95]``.
+        history
+            Another past to continue, with the same weights.
+
+        Returns
+        -------
+        A frame of ``forecast``, ``lo-80``, ``hi-80`` and so on. It is indexed by
+        time for one series, and long, with ids and times, for several.
+        """
+        h, levels = check_count(h, "h", MAX_HORIZON), check_levels(level)
+        self._require_fit()
+        if comes_from("dask", history) or (history is None and self.partitions_):
+            from rbfcast.integrations.dask import predict_partitions
+
+            return predict_partitions(self, h, X, levels, history)
+        past = self._past(history, X)
+        return past.deliver(self._forecast_frame(past, h, X, levels))
+
+    def simulate(
+        self, h: int, n_paths: int = 100, X: Any = None, history: Any = None
+    ) -> Any:
+        """Draw possible futures: a frame like `predict`'s, with a column a path."""
+        h = check_count(h, "h", MAX_HORIZON)
+        n_paths = check_count(n_paths, "n_paths", MAX_PATHS)
+        past = self._past(history, X)
+        check_result(n_paths, len(past.labels), h)
+        batch, future, steps = ahead_on_clock(
+            past, inputs.future_regressors(past, X, h)
+        )
+        rng = np.random.default_rng(options.check_seed(self.random_state))
+        paths = self.model_.simulate(batch, future, n_paths, rng)[steps]
+        names = [f"path-{i + 1}" for i in range(n_paths)]
+        return past.deliver(_frame_ahead(past, names, self._clip_ahead(past, paths)))
+
+    def predict_one_step(self, y: Any, X: Any = None) -> Any:
+        """Predict each value of ``y`` from the true values before it.
+
+        ``y`` follows or overlaps the fitted data. The model does not change.
+        """
+        panel, new = inputs.extend(self._past(), y, X, self._columns)
+        begun = new.positions >= panel.batch.starts[new.series]
+        return self._one_step_frame(panel, panel.rows(new.series, new.positions)[begun])
+
+    def fitted_values(self) -> Any:
+        """Return the one-step predictions of the observed past; the first is NaN."""
+        past = self._past()
+        return self._one_step_frame(past, np.flatnonzero(past.observed))
+
+    def update(self, y: Any, X: Any = None) -> Self:
+        """Take in new observations, and new series. The weights stay as they are."""
+        past = self._past()
+        panel, new = inputs.extend(past, y, X, self._columns)
+        inputs.require_agreement(past, new)
+        self.panel_ = panel
+        return self
+
+    def summary(self) -> str:
+        """Return what was chosen and why, in plain words."""
+        self._require_fit()
+        facts = {"Method": self.model_.method, "Why": self.reason_}
+        facts |= self.panel_.describe() | self.model_.describe()
+        width = max(map(len, facts)) + 2
+        lines = [f"{label + ':':<{width}}{text}" for label, text in facts.items()]
+        return "\n".join(lines + [f"Note: {note}" for note in self.notes_])
+
+    def plot(
+        self, h: int | None = None, X: Any = None, level: Any = (80, 95), ax: Any = None
+    ) -> Any:
+        """Draw the past and the forecast, and return the matplotlib Figure."""
+        from rbfcast.report.plots import plot_forecast
+
+        h = (self.horizon or _PLOTTED_STEPS) if h is None else h
+        h, past = check_count(h, "h", MAX_HORIZON), self._past()
+        ahead = self._forecast_frame(past, h, X, check_levels(level))
+        return plot_forecast(past.to_pandas(), ahead, ax=ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and its past to a file that `load` reads."""
+        from rbfcast.model_file import write_model
+
+        self._require_fit()
+        fitted = {name: getattr(self, name) for name in ("model_", "reason_", "panel_")}
+        write_model(path, {"options": self.get_params(deep=False), "fitted": fitted})
+
+    @property
+    def notes_(self) -> list[str]:
+        """Sentences on what was filled in or left out."""
+        return self.panel_.notes
+
+    def read(self, y: Any, X: Any = None) -> Panel:
+        """Check data under this model's column options, without fitting."""
+        columns = vars(self._columns)
+        return inputs.to_panel(y, X, freq=self.freq, joint=self.joint, **columns)
+
+    def seasons(self, panel: Panel) -> tuple[float, ...] | None:
+        """Return the stated season lengths, or else those of the panel's calendar."""
+        stated = self.season_length
+        return panel.seasons if stated is None else options.check_seasons(stated)
+
+    def predict_arrays(
+        self, past: Panel, future: Array, levels: Sequence[float] = ()
+    ) -> Array:
+        """Forecast from regressors of shape (n_series, h, n_regressors).
+
+        Returns shape (1 + 2 * n_levels, n_series, h, n_dims), in the order of
+        `predict`'s columns.
+        """
+        batch, future, steps = ahead_on_clock(past, future)
+        values = self.model_.predict(batch, future, probabilities_of(levels))
+        return self._clip_ahead(past, values[steps])
+
+    def one_step_arrays(self, panel: Panel, rows: Indices) -> Matrix:
+        """Predict rows of a panel from the values before them: (n_rows, n_dims)."""
+        batch, places = on_clock(panel)
+        values = self.model_.one_step(batch, rows if places is None else places[rows])
+        series = panel.batch.series_of(rows)
+        return options.clip(values, self.bounds, panel.batch, series, rows)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the options, as scikit-learn's estimators do."""
+        params = {name: getattr(self, name) for name in _DEFAULTS}
+        if deep and hasattr(self.network, "get_params"):
+            inner = self.network.get_params()
+            params |= {f"network__{name}": value for name, value in inner.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change options; ``network__name`` changes one of the network's."""
+        for name in sorted(params):
+            if name.startswith("network__") and self.network is not None:
+                self.network.set_params(**{name.partition("__")[2]: params[name]})
+            elif name in _DEFAULTS:
+                setattr(self, name, params[name])
+            else:
+                raise DataError(f"There is no option {name!r}. Use {list(_DEFAULTS)}.")
+        return self
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in self.get_params(False).items()}
+        changed = [f"{k}={v}" for k, v in shown.items() if v != repr(_DEFAULTS[k])]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    @property
+    def _columns(self) -> Columns:
+        return Columns(self.id_col, self.time_col, self.target_col)
+
+    def _settings(self, panel: Panel) -> Settings:
+        options.check_bounds(self.bounds)
+        joint, horizon = panel.state is not None, self.horizon
+        return Settings(
+            options.check_method(self.method, self.lags, self.network, joint),
+            options.check_lags(self.lags),
+            self.network,
+            None if horizon is None else check_count(horizon, "horizon", MAX_HORIZON),
+            self.seasons(panel),
+            options.check_seed(self.random_state),
+        )
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "model_"):
+            raise DataError("The model is not fitted yet. Call fit first.")
+
+    def _past(self, history: Any = None, X: Any = None) -> Panel:
+        self._require_fit()
+        if history is not None:
+            return inputs.to_history(self.panel_, history, X, self._columns)
+        if not len(self.panel_):
+            raise DataError(
+                "A model fitted on a Dask frame holds no series itself. Pass the "
+                "series to predict or simulate as history."
+            )
+        return self.panel_
+
+    def _forecast_frame(
+        self, past: Panel, h: int, X: Any, levels: Sequence[float]
+    ) -> pd.DataFrame:
+        names = result_names(levels)
+        check_result(len(names), len(past.labels), h)
+        future = inputs.future_regressors(past, X, h)
+        return _frame_ahead(past, names, self.predict_arrays(past, future, levels))
+
+    def _one_step_frame(self, panel: Panel, rows: Indices) -> Any:
+        values = self.one_step_arrays(panel, rows)[None]
+        return panel.deliver(panel.frame(*panel.locate(rows), result_names(()), values))
+
+    def _clip_ahead(self, past: Panel, values: Array) -> Array:
+        series = np.arange(len(past))[:, None]
+        ends = past.batch.offsets[series + 1]
+        return options.clip(values, self.bounds, past.batch, series, ends)
+
+
+_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(RBFForecaster).parameters.items()
+}
+
+
+def forecast(y: Any, h: int, X: Any = None, level: Any = None, **options: Any) -> Any:
+    """Fit ``y`` and forecast its next ``h`` steps.
+
+    ``X`` holds regressors for the past and the future, ``level`` the interval
+    levels in percent, and ``options`` are those of `RBFForecaster`, whose
+    `predict` describes the result.
+    """
+    h, levels = check_count(h, "h", MAX_HORIZON), check_levels(level)
+    model = RBFForecaster(**{"horizon": h} | options)
+    if comes_from("dask", y):
+        return model.fit(y, X).predict(h, X, levels)
+    panel = model.read(y, X)
+    check_result(len(result_names(levels)), len(panel.labels), h)
+    return model.fit(panel).predict(h, X, levels)
+
+
+def load(path: str | os.PathLike[str]) -> RBFForecaster:
+    """Read a model that `RBFForecaster.save` wrote. No code in the file is run."""
+    from rbfcast.model_file import read_model
+
+    def build(content: dict[str, Any]) -> RBFForecaster:
+        model, fitted = RBFForecaster(**content["options"]), content["fitted"]
+        model.model_, model.reason_ = fitted["model_"], fitted["reason_"]
+        model.panel_, model.partitions_ = fitted["panel_"], None
+        return model
+
+    return read_model(path, build)
+
+
+def _frame_ahead(past: Panel, names: Sequence[str], values: Array) -> pd.DataFrame:
+    """Label ``values`` of shape (n_names, n_series, h, n_dims)."""
+    h, n_dims = values.shape[2:]
+    return past.frame(*past.ahead(h), names, values.reshape(len(names), -1, n_dims))
