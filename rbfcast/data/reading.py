@@ -68,8 +68,10 @@ class Reading:
     def select(self, columns: list[str]) -> pd.DataFrame:
         """Return columns beside the id and the time, or indexed by the time alone."""
         keys = [name for name in (self.id_col, self.time_col) if name]
-        frame = self.frame[[*keys, *columns]]
-        return frame.set_index(keys) if keys and not self.id_col else frame
+        frame = pd.DataFrame({n: self.frame[n] for n in [*keys, *columns]}, copy=False)
+        if self.time_col and not self.id_col:
+            frame.index = pd.Index(frame.pop(self.time_col))
+        return frame
 
     def without_future(self) -> "Reading":
         """Drop the rows after each series' last value, if they hold regressors."""
@@ -130,8 +132,7 @@ def read_series(
     reading = read_file(path, ReadOptions(target_col, **options))
     result = reading.select([*reading.targets, *reading.regressors])
     if reading.id_col:
-        names = {reading.id_col: "unique_id", reading.time_col: "ds"}
-        result = result.rename(columns=names | {reading.targets[0]: "y"})
+        result.columns = ["unique_id", "ds", "y", *reading.regressors]
     elif result.shape[1] == 1:
         result = result.iloc[:, 0]
     result.attrs["notes"] = reading.notes
@@ -205,7 +206,8 @@ def _type_columns(table: Table, options: ReadOptions, horizon: int) -> Reading:
         frame[name] = _read_regressor(table, name)
     if not time:
         notes.append("Found no column of times, so the rows are taken in order.")
-    return replace(reading, frame=frame.reset_index(drop=True), regressors=regressors)
+    frame.index = pd.RangeIndex(len(frame))
+    return replace(reading, regressors=regressors)
 
 
 def _read_keys(

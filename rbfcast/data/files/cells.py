@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,22 +60,25 @@ def cast(column: pd.Series, to: pa.DataType) -> pd.Series | None:
     try:
         # A cast that fails is slow to do so, so a few cells go first.
         pc.cast(pa.array(column.iloc[:100]), to)
-        return pc.cast(pa.array(column), to).to_pandas().set_axis(column.index)
+        values = np.asarray(pc.cast(pa.array(column), to))
+        return pd.Series(values, column.index, copy=not values.flags.writeable)
     except pa.ArrowInvalid:
         return None
 
 
-def parse_labels(column: pd.Series) -> pd.Series:
+def parse_labels(column: pd.Series, required: bool = False) -> pd.Series:
     """Return names without stray spaces, and integers where nothing is lost."""
-    if not is_text(column):
-        return column
-    codes, labels = column.factorize()
-    labels = pd.Series(labels).str.replace("\xa0", " ").str.strip()
-    labels = labels.str.normalize("NFC")
-    if labels.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() and codes.min() >= 0:
-        return pd.Series(labels.to_numpy("int64")[codes], column.index)
-    names = pd.Series(labels.where(labels != "").to_numpy(object, na_value=None))
-    return pd.Series(names.array.take(codes, allow_fill=True), column.index)
+    codes, labels = column.factorize(use_na_sentinel=False)
+    if is_text(column):
+        labels = labels.str.replace("\xa0", " ").str.strip().str.normalize("NFC")
+        names = [label or None for label in labels.fillna("")]
+        whole = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name or "") for name in names)
+        labels = pd.Index(map(int, names) if whole else names)
+    if required and labels.hasnans:
+        problem = "where a series name should be. Fill it in."
+        refuse_first(column, pd.Series(labels.isna()[codes]), problem)
+    values = labels.array.take(codes)
+    return pd.Series(values, column.index, labels.dtype, copy=False)
 
 
 def refuse_first(column: pd.Series, bad: pd.Series, problem: str) -> None:

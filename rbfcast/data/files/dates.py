@@ -33,11 +33,11 @@ _FORMATS = [
     "%G w%V 0%u",
 ]
 _RULED_OUT = {None: (), "dmy": ("%m %d", "%y %m %d"), "mdy": ("%d %m", "%y %m %d")}
-_DAY_AND_CLOCK = r"^\s*(?P<day>.*?)(?:[T\s]+(?P<clock>\d\d?:\d\d.*?))?\s*$"
+_DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:[T\pZ]+(?P<clock>\d\d?:\d\d.*))?$"
 _CLOCK = (
     r"(?i)^(?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*"
-    r"(?P<zone>(?:z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<east_minutes>\d\d)?)?)$"
+    r"(?P<zone>(?:z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<east_minutes>\d\d)?)?)\s*$"
 )
 # A reading must fill its calendar this many times better to rule out its rival.
 _CLEARLY_MORE_REGULAR = 2
@@ -61,8 +61,7 @@ def parse_dates(column: pd.Series, date_order: str | None = None) -> pd.Series:
         return plain
     # Distinct days and distinct times of day are both few, however long the file.
     codes, distinct = column.fillna("").factorize()
-    text = pa.array(distinct.str.replace("[\r\n\xa0\u202f]", " ", regex=True))
-    parts = pc.extract_regex(text, _DAY_AND_CLOCK).flatten()
+    parts = pc.extract_regex(pa.array(distinct), _DAY_AND_CLOCK).flatten()
     (day_codes, days), (clock_codes, clocks) = (
         pd.array(part, dtype=TEXT).factorize() for part in parts
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rbfcast.data.files.cells import MISSING, TEXT, cast, is_text, refuse_first
 
@@ -46,23 +47,24 @@ def parse_numbers(column: pd.Series, notation: Notation) -> pd.Series:
     """Return a column as float64, with NaN where a value is missing."""
     if not is_text(column):
         return column.astype(float)
-    if notation.decimal == "." and (plain := cast(column, pa.float64())) is not None:
-        return plain
-    codes, distinct = column.factorize(use_na_sentinel=False)
-    cells = _undecorate(pd.Series(distinct))
+    plain = column
+    if notation.decimal == ",":
+        plain = column.str.replace(".", "_").str.replace(",", ".")
+    if notation.decimal and (numbers := cast(plain, pa.float64())) is not None:
+        return numbers
+    cells = _undecorate(column)
     cells = cells.mask(cells.str.fullmatch(MISSING))
     decimal, bad, problem = _choose_decimal(cells, notation)
-    refuse_first(column, pd.Series(bad.to_numpy(bool)[codes]), problem)
+    refuse_first(column, bad, problem)
     cells = cells.str.replace(_OTHER_MARK[decimal], "").str.replace(",", ".")
-    numbers = pa.array(cells).cast(pa.float64())
-    return pd.Series(np.asarray(numbers)[codes], column.index)
+    return pd.Series(np.asarray(pa.array(cells).cast(pa.float64())), column.index)
 
 
 def _undecorate(cells: pd.Series) -> pd.Series:
     """Leave digits, marks and a leading minus."""
     if cells.str.contains(r"[^ -~]").any():
-        cells = cells.str.normalize("NFKC").astype(TEXT)
-        cells = cells.str.replace("\N{MINUS SIGN}", "-")
+        plain = pd.array(pc.utf8_normalize(pa.array(cells), "NFKC"), TEXT)
+        cells = pd.Series(plain, cells.index).str.replace("\N{MINUS SIGN}", "-")
     if cells.str.contains(f"{_DECORATION}|[(]|-$").any():
         # A space between digits groups thousands only if three digits follow.
         cells = cells.str.replace(r"(\d) +(\d{1,2}|\d{4,})\b", r"\1_\2", regex=True)

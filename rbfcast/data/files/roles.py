@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rbfcast.data.files.cells import TEXT, kind_of_cell, parse_labels, refuse_first
+from rbfcast.data.files.cells import TEXT, kind_of_cell, parse_labels
 from rbfcast.data.files.tables import Table
 from rbfcast.errors import DataError
 
@@ -67,32 +67,29 @@ def find_id(table: Table, free: list[str], times: pd.Series | None) -> list[str]
         return named
     if times is None:
         return [name for name in free if name.casefold() in ("id", "series")][:1]
-    if not free or pd.Index(times).is_unique:
+    index = pd.Index(times, copy=False)
+    if not free or (index.is_monotonic_increasing and index.is_unique):
         return []
     time_codes, distinct = times.factorize()
     many_repeats = len(distinct) <= _MOST_DISTINCT_TIMES * len(times)
     for name in sorted(free, key=lambda name: not _ID_NAME.fullmatch(name)):
         named, column = _ID_NAME.fullmatch(name), table.cells[name]
-        if not (named or many_repeats):
+        if not (many_repeats or (named and len(distinct) < len(times))):
             continue
         # Numbers may be amounts. As names, they would fill most of the grid.
         rows_each = 2 if named or table.kind(name) == "text" else len(distinct) / 2
         codes, labels = column.factorize(use_na_sentinel=False)
-        if (
-            max(rows_each, 2) * len(labels) <= len(times)
-            and pd.Index(codes * len(distinct) + time_codes).is_unique
-        ):
-            return [name]
+        if max(rows_each, 2) * len(labels) <= len(times):
+            pairs = np.sort(codes * len(distinct) + time_codes)
+            if (pairs[1:] != pairs[:-1]).all():
+                return [name]
     return []
 
 
 def read_ids(table: Table, names: list[str]) -> pd.Series:
     """Return each row's series; several columns are joined by slashes."""
-    parts = [parse_labels(table.cells[name]).rename(name) for name in names]
+    ids, *parts = (parse_labels(table.cells[name], required=True) for name in names)
     for part in parts:
-        refuse_first(part, part.isna(), "where a series name should be. Fill it in.")
-    ids = parts[0]
-    for part in parts[1:]:
         ids = ids.astype(str) + "/" + part.astype(str)
     return ids
 

@@ -24,8 +24,9 @@ Source = str | os.PathLike[str] | IO[Any]
 
 # Enough rows to get past any title, and to see what each column holds.
 _HEAD_ROWS = 60
+# Arrow parses by blocks of this many bytes, and a row must fit in one.
+_LONGEST_ROW = 1 << 22
 _SNIFFED_CHARACTERS = 4000
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 _YEAR = re.compile(r" ?[12][0-9]{3} ?")
 
 
@@ -41,7 +42,8 @@ class Table:
         column = self.cells[name]
         if is_text(column):
             filled = column.dropna() if column.hasnans else column
-            return usual_kind(filled.iloc[:: len(filled) // _HEAD_ROWS + 1])
+            rows = range(0, len(filled), len(filled) // _HEAD_ROWS + 1)
+            return usual_kind(filled.array[row] for row in rows)
         if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
             return "date"
         return "number" if column.dtype.kind in "iuf" else "text"
@@ -63,20 +65,20 @@ def read_table(
     else:
         data = source.read()
     if isinstance(data, str):
-        return _read_csv(data, delimiter)
+        return _read_csv(data.encode(), delimiter)
     if data.startswith(b"PAR1"):
         return _read_parquet(pa.BufferReader(data))
     if data.startswith(b"PK\x03\x04"):
         return _read_workbook(data, sheet)
     try:
-        text = data.decode(encoding)
+        if encoding != "utf-8" or not data.isascii():  # Spares two large copies.
+            data = data.decode(encoding).encode()
     except (UnicodeError, LookupError):
         raise DataError(
             f"The file is not {encoding} text, xlsx or Parquet. Save it as one of "
             "those, or set the encoding option, for example to cp1252 or utf-16."
         ) from None
-    del data
-    return _read_csv(text.removeprefix("\N{BYTE ORDER MARK}"), delimiter)
+    return _read_csv(data, delimiter)
 
 
 def _read_parquet(source: Path | pa.BufferReader) -> Table:
@@ -114,8 +116,9 @@ def _read_workbook(data: bytes, sheet: str | None) -> Table:
             f"The file is not a readable xlsx workbook ({error}). "
             "Save it again as xlsx or CSV."
         ) from None
-    rows = _head(text.getvalue(), ",")
-    return Table(_read_body(text.getvalue(), ",", rows), _notation(rows, None))
+    data = text.getvalue().encode()
+    rows = _head(data, ",")
+    return Table(_read_body(data, ",", rows), _notation(rows, None))
 
 
 def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
@@ -141,14 +144,20 @@ def _cell_text(value: object) -> str:
     return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text
 
 
-def _read_csv(text: str, delimiter: str | None) -> Table:
-    delimiter = delimiter or _sniff(text)
-    rows = _head(text, delimiter)
-    return Table(_read_body(text, delimiter, rows), _notation(rows, delimiter))
+def _read_csv(data: bytes, delimiter: str | None) -> Table:
+    delimiter = delimiter or _sniff(data)
+    rows = _head(data, delimiter)
+    return Table(_read_body(data, delimiter, rows), _notation(rows, delimiter))
 
 
-def _sniff(text: str) -> str:
-    lines = [line for line in text[: 10 * _SNIFFED_CHARACTERS].splitlines() if line]
+def _lines(data: bytes) -> IO[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
+
+
+def _sniff(data: bytes) -> str:
+    # Titles come first and totals last, so the sample is taken between them.
+    lines = [line.strip("\r\n") for line in islice(_lines(data), _HEAD_ROWS)]
+    lines = list(filter(None, lines))
     sample = "\n".join(lines[len(lines) // 2 : -1] or lines[-1:])
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", "|", ","]  # Commas also occur inside numbers.
@@ -158,10 +167,9 @@ def _sniff(text: str) -> str:
         return ","
 
 
-def _head(text: str, delimiter: str) -> list[list[str]]:
-    lines = (match.group() for match in _LINE.finditer(text))
+def _head(data: bytes, delimiter: str) -> list[list[str]]:
     try:
-        return list(islice(csv.reader(lines, delimiter=delimiter), _HEAD_ROWS))
+        return list(islice(csv.reader(_lines(data), delimiter=delimiter), _HEAD_ROWS))
     except csv.Error as error:
         raise DataError(
             f"The file is not a table ({error}). Check its quotes."
@@ -220,11 +228,23 @@ def _column_names(header: Iterable[str]) -> list[str]:
     return list(names)
 
 
-def _read_body(text: str, delimiter: str, head: list[list[str]]) -> pd.DataFrame:
+def _read_body(data: bytes, delimiter: str, head: list[list[str]]) -> pd.DataFrame:
     """Read the rows below the header as text, dropping those that are empty."""
     header, start = _find_header(head)
-    width = len(header) if header else len(head[start])
-    names = _column_names(header or [""] * width)
+    names = _column_names(header or [""] * len(head[start]))
+    cells, uneven = _split_rows(data, delimiter, names)
+    if below := {number: row for number, row in uneven.items() if number > start}:
+        cells = pd.concat([cells, _even_out(below, names)]).sort_index()
+    if any(cell.endswith("\n") for cell in cells.iloc[-1].dropna()):
+        raise DataError(f"Row {cells.index[-1]} opens a quote and never closes it.")
+    cells = cells.loc[start + 1 :]
+    return cells.dropna(how="all") if cells[names[0]].hasnans else cells
+
+
+def _split_rows(
+    data: bytes, delimiter: str, names: list[str]
+) -> tuple[pd.DataFrame, dict[int, list[str | None]]]:
+    """Return the rows that have a cell for each name, and the others, by number."""
     uneven: dict[int, list[str | None]] = {}
 
     def set_aside(row: Any) -> str:
@@ -234,10 +254,10 @@ def _read_body(text: str, delimiter: str, head: list[list[str]]) -> pd.DataFrame
 
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(data),
             # Rows have no numbers when read on several threads.
             pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=1 << 24
+                column_names=names, use_threads=False, block_size=_LONGEST_ROW
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
@@ -259,12 +279,7 @@ def _read_body(text: str, delimiter: str, head: list[list[str]]) -> pd.DataFrame
     cells = table.to_pandas(types_mapper=lambda _: TEXT)
     numbers = pd.RangeIndex(1, len(cells) + len(uneven) + 1)
     cells.index = numbers.difference(list(uneven)) if uneven else numbers
-    if below := {number: row for number, row in uneven.items() if number > start}:
-        cells = pd.concat([cells, _even_out(below, names)]).sort_index()
-    if any(cell.endswith("\n") for cell in cells.iloc[-1].dropna()):
-        raise DataError(f"Row {cells.index[-1]} opens a quote and never closes it.")
-    cells = cells.loc[start + 1 :]
-    return cells.dropna(how="all") if cells[names[0]].hasnans else cells
+    return cells, uneven
 
 
 def _even_out(rows: dict[int, list[str | None]], names: list[str]) -> pd.DataFrame:

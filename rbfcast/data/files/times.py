@@ -76,11 +76,11 @@ def drop_footer(table: Table, time: list[str], notes: list[str]) -> Table:
     cells = table.cells
     if not time or not is_text(column := cells[time[0]]):
         return table
-    untimed = cells[column.str.strip().fillna("") == ""]
-    for name in cells:
-        untimed = untimed[untimed[name].astype(TEXT).fillna("").str.strip() == ""]
-    if len(untimed):
-        cells = cells.drop(untimed.index)
+    untimed = column.str.isspace().fillna(True) | (column == "").fillna(True)
+    if untimed.any():
+        rows = cells[untimed].astype(TEXT).fillna("")
+        blank = (rows.apply(lambda part: part.str.strip()) == "").all(axis=1)
+        cells = cells.drop(rows.index[blank])
     last = cells[time[0]].iloc[-_LONGEST_FOOTER:].fillna("")
     timed = last.index[[kind_of_cell(cell) in ("date", "number") for cell in last]]
     if len(timed) and timed[-1] != last.index[-1]:
