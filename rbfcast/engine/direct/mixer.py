@@ -1,47 +1,56 @@
 """The network: normalized Gaussian units on the regime, each mixing the guesses."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from rbfcast.arrays import Array, Matrix
 from rbfcast.engine.direct.guesses import Inputs
+from rbfcast.network.basis import Basis
 
 # The network gives the distances from the point forecast to this quantile and
 # its mirror image, as a standard normal score (90%).
 ANCHOR = 1.2815515655446004
 PRIOR_FILE = Path(__file__).with_name("prior.npz")
+PRIOR_ARRAYS = ("metric", "centers", "weights", "spread")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Gaussian units of width 1 on ``regime @ metric``, which sum to 1."""
+
+    metric: Matrix  # (n_traits, n_dims)
+    centers: Matrix  # (n_centers, n_dims)
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return Basis(self.centers, 1.0, degree=-1, normalized=True)
+
+    def units(self, regime: Matrix) -> Matrix:
+        return self._basis.design(regime @ self.metric)
 
 
 @dataclass(frozen=True)
 class Mixer:
-    """Groups of Gaussian units; each group has its own metric and sums to 1.
+    """The units of the prior and of any correction, and their output weights.
 
     Attributes
     ----------
-    metric : (n_groups, n_traits, n_dims)
-    centers : (n_groups, n_centers, n_dims)
-    weights : (n_groups * n_centers, n_guesses, n_knots)
-    spread : (n_groups * n_centers, 2, n_knots + 1)
+    weights : (n_units, n_guesses, n_knots)
+    spread : (n_units, 2, n_knots + 1)
         For the lower and the upper side: the log width at each knot, then the
         log of the tail's power.
     """
 
-    metric: Array
-    centers: Array
+    gates: tuple[Gate, ...]
     weights: Array
     spread: Array
 
     def units(self, regime: Matrix) -> Matrix:
-        """Return the activations, of shape (n_windows, n_groups * n_centers)."""
-        # A row's own norm cancels in the normalization.
-        logs = 2 * (regime @ self.metric) @ self.centers.transpose(0, 2, 1)
-        logs -= (self.centers**2).sum(axis=2)[:, None]
-        units = np.exp(logs - logs.max(axis=2, keepdims=True))
-        units /= units.sum(axis=2, keepdims=True)
-        return units.transpose(1, 0, 2).reshape(len(regime), -1)
+        """Return the activations, of shape (n_windows, n_units)."""
+        return np.concatenate([gate.units(regime) for gate in self.gates], axis=1)
 
     def forecast(self, inputs: Inputs) -> tuple[Matrix, Array, Array]:
         """Return the points, and the widths and powers of both sides."""
@@ -56,8 +65,10 @@ class Mixer:
 def prior(n_seasons: int) -> Mixer:
     """Return the network trained on simulated series with that many seasons."""
     with np.load(PRIOR_FILE) as arrays:
-        names = Mixer.__dataclass_fields__
-        return Mixer(*(arrays[f"{name}{n_seasons}"].astype(float) for name in names))
+        metric, centers, weights, spread = (
+            arrays[f"{name}{n_seasons}"].astype(float) for name in PRIOR_ARRAYS
+        )
+    return Mixer((Gate(metric, centers),), weights, spread)
 
 
 def blend(units: Matrix, weights: Array) -> Array:
