@@ -7,10 +7,10 @@ import pandas as pd
 
 from rbfcast.data.files import roles
 from rbfcast.data.files.cells import parse_labels
+from rbfcast.data.files.formats import RawTable, Source, read_raw_table
 from rbfcast.data.files.numbers import Notation, parse_numbers
 from rbfcast.data.files.resampling import AGGREGATES, merge_rows, resample_rows
 from rbfcast.data.files.roles import Names, listed, match_columns
-from rbfcast.data.files.tables import Source, Table, read_table
 from rbfcast.data.files.times import drop_footer, find_time, in_time_zone, read_times
 from rbfcast.errors import DataError
 
@@ -144,7 +144,7 @@ def read_file(source: Source, options: ReadOptions, horizon: int = 0) -> Reading
 
     Given a ``horizon``, columns that run that far past the target are regressors.
     """
-    table = read_table(source, options.sheet, options.delimiter, options.encoding)
+    table = read_raw_table(source, options.sheet, options.delimiter, options.encoding)
     if options.decimal:
         table = replace(table, notation=Notation(options.decimal, certain=True))
     if not (options.time_col or options.target_col):
@@ -171,7 +171,7 @@ def read_file(source: Source, options: ReadOptions, horizon: int = 0) -> Reading
     return replace(reading, frame=frame.reset_index(drop=True))
 
 
-def _type_columns(table: Table, options: ReadOptions, horizon: int) -> Reading:
+def _type_columns(table: RawTable, options: ReadOptions, horizon: int) -> Reading:
     every = options.target_col in ("*", ["*"])
     named = (options.time_col, options.id_col, options.regressors)
     time, ids, regressors = (match_columns(names, table) for names in named)
@@ -211,7 +211,7 @@ def _type_columns(table: Table, options: ReadOptions, horizon: int) -> Reading:
 
 
 def _read_keys(
-    table: Table,
+    table: RawTable,
     ids: list[str],
     time: list[str],
     times: pd.Series | None,
@@ -228,7 +228,7 @@ def _read_keys(
 
 
 def _known_ahead(
-    table: Table, free: list[str], reading: Reading, horizon: int
+    table: RawTable, free: list[str], reading: Reading, horizon: int
 ) -> list[str]:
     """Return the columns that are filled in for a horizon past the last value."""
     if not reading.frame[reading.targets[0]].hasnans:
@@ -251,7 +251,7 @@ def _known_ahead(
     return known
 
 
-def _read_regressor(table: Table, name: str) -> pd.Series:
+def _read_regressor(table: RawTable, name: str) -> pd.Series:
     """Return numbers, flags as 0 and 1, or names of categories."""
     if table.kind(name) in ("number", "missing"):
         return parse_numbers(table.cells[name], table.notation)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.data.files.cells import TEXT, kind_of_cell, parse_labels
-from rbfcast.data.files.tables import Table
+from rbfcast.data.files.formats import RawTable
 from rbfcast.errors import DataError
 
 Names = str | Sequence[str] | None
@@ -23,7 +23,7 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:_LISTED_NAMES])) + more
 
 
-def match_columns(wanted: Names, table: Table) -> list[str]:
+def match_columns(wanted: Names, table: RawTable) -> list[str]:
     """Return the columns meant by a name, a list, or names joined by commas."""
     columns = list(table.cells.columns)
     found = {name.casefold(): name for name in columns} | {n: n for n in columns}
@@ -41,7 +41,7 @@ def match_columns(wanted: Names, table: Table) -> list[str]:
     return matches
 
 
-def turn_periods_into_rows(table: Table) -> Table:
+def turn_periods_into_rows(table: RawTable) -> RawTable:
     """Make a long table of one that has a row a series and a column a period."""
     cells = table.cells
     periods = [
@@ -58,10 +58,10 @@ def turn_periods_into_rows(table: Table) -> Table:
         "ds": pd.array(periods, TEXT).take(np.tile(range(len(periods)), len(cells))),
         "y": pd.array(cells[periods].to_numpy().ravel(), TEXT),
     }
-    return Table(pd.DataFrame(long), table.notation)
+    return RawTable(pd.DataFrame(long), table.notation)
 
 
-def find_id(table: Table, free: list[str], times: pd.Series | None) -> list[str]:
+def find_id(table: RawTable, free: list[str], times: pd.Series | None) -> list[str]:
     """Return the column, if there is one, that tells rows with one time apart."""
     if named := [name for name in free if name.casefold() == "unique_id"]:
         return named
@@ -86,7 +86,7 @@ def find_id(table: Table, free: list[str], times: pd.Series | None) -> list[str]
     return []
 
 
-def read_ids(table: Table, names: list[str]) -> pd.Series:
+def read_ids(table: RawTable, names: list[str]) -> pd.Series:
     """Return each row's series; several columns are joined by slashes."""
     ids, *parts = (parse_labels(table.cells[name], required=True) for name in names)
     for part in parts:
@@ -94,7 +94,7 @@ def read_ids(table: Table, names: list[str]) -> pd.Series:
     return ids
 
 
-def find_targets(table: Table, free: list[str], every: bool) -> list[str]:
+def find_targets(table: RawTable, free: list[str], every: bool) -> list[str]:
     """Return the one column of values, or with ``every`` all that could be it."""
     numeric = [name for name in free if table.kind(name) == "number"]
     if len(numeric) > 1 and numeric[0] == "column 1" and "column 2" not in table.cells:

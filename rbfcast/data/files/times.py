@@ -8,8 +8,8 @@ import pandas as pd
 
 from rbfcast.data.files.cells import TEXT, is_text, kind_of_cell, refuse_first
 from rbfcast.data.files.dates import parse_dates
+from rbfcast.data.files.formats import RawTable
 from rbfcast.data.files.numbers import parse_numbers
-from rbfcast.data.files.tables import Table
 from rbfcast.errors import DataError
 
 # A time spread over several columns, and what makes a bare number readable.
@@ -36,7 +36,7 @@ _UNIX_SECONDS = (1e8, 4e9)
 _LONGEST_FOOTER = 20
 
 
-def find_time(table: Table, free: list[str]) -> list[str]:
+def find_time(table: RawTable, free: list[str]) -> list[str]:
     """Return the columns, out of ``free``, that together give each row's time."""
     cells, by_name = table.cells, {name.casefold(): name for name in free}
     if "ds" in by_name:
@@ -71,7 +71,7 @@ def _counts_up(column: pd.Series) -> bool:
     return len(steps) > 1 and steps.nunique() == 1 and steps.iloc[0] > 0
 
 
-def drop_footer(table: Table, time: list[str], notes: list[str]) -> Table:
+def drop_footer(table: RawTable, time: list[str], notes: list[str]) -> RawTable:
     """Drop totals and remarks below the last time, and rows of spaces anywhere."""
     cells = table.cells
     if not time or not is_text(column := cells[time[0]]):
@@ -86,11 +86,11 @@ def drop_footer(table: Table, time: list[str], notes: list[str]) -> Table:
     if len(timed) and timed[-1] != last.index[-1]:
         notes.append(f"Left out the rows after row {timed[-1]}, which have no time.")
         cells = cells.loc[: timed[-1]]
-    return Table(cells, table.notation)
+    return RawTable(cells, table.notation)
 
 
 def read_times(
-    table: Table, time: list[str], date_order: str | None, notes: list[str]
+    table: RawTable, time: list[str], date_order: str | None, notes: list[str]
 ) -> pd.Series:
     """Return timestamps, periods, or numbers such as years and steps."""
     column = table.cells[time[0]]
@@ -121,7 +121,7 @@ def _join_parts(parts: pd.DataFrame) -> pd.Series:
     return text
 
 
-def _read_numeric_times(table: Table, name: str, notes: list[str]) -> pd.Series:
+def _read_numeric_times(table: RawTable, name: str, notes: list[str]) -> pd.Series:
     """Read 20200131, 2020.01, spreadsheet serials and Unix time as dates."""
     column = table.cells[name]
     year = r"(?:1[89]|2[01])\d\d"

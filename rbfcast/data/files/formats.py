@@ -31,7 +31,7 @@ _YEAR = re.compile(r" ?[12][0-9]{3} ?")
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """Named columns of text or typed values, indexed by row number in the file."""
 
     cells: pd.DataFrame
@@ -49,9 +49,9 @@ class Table:
         return "number" if column.dtype.kind in "iuf" else "text"
 
 
-def read_table(
+def read_raw_table(
     source: Source, sheet: str | None, delimiter: str | None, encoding: str
-) -> Table:
+) -> RawTable:
     """Read a file, an open file or a folder of Parquet files."""
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
@@ -81,7 +81,7 @@ def read_table(
     return _read_csv(data, delimiter)
 
 
-def _read_parquet(source: Path | pa.BufferReader) -> Table:
+def _read_parquet(source: Path | pa.BufferReader) -> RawTable:
     try:
         cells = pd.read_parquet(source)
     except (pa.ArrowException, OSError) as error:
@@ -95,10 +95,10 @@ def _read_parquet(source: Path | pa.BufferReader) -> Table:
         if dtype.kind in "Ob" and not isinstance(dtype, pd.PeriodDtype):
             cells.isetitem(i, cells.iloc[:, i].astype(TEXT))
     cells.columns = _column_names(map(str, cells.columns))
-    return Table(cells.set_axis(cells.index + 1), Notation(".", certain=True))
+    return RawTable(cells.set_axis(cells.index + 1), Notation(".", certain=True))
 
 
-def _read_workbook(data: bytes, sheet: str | None) -> Table:
+def _read_workbook(data: bytes, sheet: str | None) -> RawTable:
     """Read a sheet by way of CSV text, so that one routine finds every table."""
     import openpyxl
 
@@ -118,7 +118,7 @@ def _read_workbook(data: bytes, sheet: str | None) -> Table:
         ) from None
     data = text.getvalue().encode()
     rows = _head(data, ",")
-    return Table(_read_body(data, ",", rows), _notation(rows, None))
+    return RawTable(_read_body(data, ",", rows), _notation(rows, None))
 
 
 def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
@@ -144,10 +144,10 @@ def _cell_text(value: object) -> str:
     return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text
 
 
-def _read_csv(data: bytes, delimiter: str | None) -> Table:
+def _read_csv(data: bytes, delimiter: str | None) -> RawTable:
     delimiter = delimiter or _sniff(data)
     rows = _head(data, delimiter)
-    return Table(_read_body(data, delimiter, rows), _notation(rows, delimiter))
+    return RawTable(_read_body(data, delimiter, rows), _notation(rows, delimiter))
 
 
 def _lines(data: bytes) -> IO[str]:

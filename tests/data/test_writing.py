@@ -1,0 +1,79 @@
+import csv
+import os
+
+import openpyxl
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from rbfcast import DataError
+from rbfcast.data.writing import write_atomically, write_table
+
+FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=A1", " =A1"]
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+
+    with pytest.raises(KeyboardInterrupt), write_atomically(path) as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+def test_replacing_keeps_permissions_and_links(tmp_path):
+    path, link = tmp_path / "private.csv", tmp_path / "link.csv"
+    path.touch(0o600)
+    link.symlink_to(path)
+
+    with write_atomically(link) as file:
+        file.write(b"new")
+
+    assert link.is_symlink()
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(DataError, match="does not exist"):
+        write_table(pd.DataFrame({"y": [1]}), tmp_path / "no" / "out.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
+def test_tables_read_back_the_same(tmp_path, suffix):
+    frame = pd.DataFrame(
+        {
+            "shop, main": ['The "One"', "a;b\tc", "two\nlines", "São Paulo"],
+            "ds": pd.date_range("2020", periods=4, freq="12h"),
+            "forecast": [-1.5, 1 / 3, 1e-9, float("nan")],
+        }
+    )
+    path = tmp_path / f"out.{suffix}"
+
+    write_table(frame, path)
+
+    if suffix.endswith("sv"):
+        read = pd.read_csv(
+            path, sep="\t" if suffix == "tsv" else ",", parse_dates=["ds"]
+        )
+    else:
+        read = pd.read_excel(path) if suffix == "xlsx" else pd.read_parquet(path)
+    assert_frame_equal(read, frame, check_dtype=False, rtol=1e-14)
+
+
+def test_no_written_name_is_a_formula(tmp_path):
+    frame = pd.DataFrame({"=id": FORMULAS})
+    write_table(frame, tmp_path / "out.csv")
+    write_table(frame, tmp_path / "out.xlsx")
+
+    with open(tmp_path / "out.csv", newline="") as file:
+        assert [row[0] for row in csv.reader(file)] == [
+            "'" + f for f in ["=id", *FORMULAS]
+        ]
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [(c.data_type, c.value) for c in cells] == [
+        ("s", f) for f in ["=id", *FORMULAS]
+    ]
