@@ -23,6 +23,13 @@ MAX_LAG = 20_000
 MAX_REGRESSORS = 500
 # Rows that resampling a file may make: three years of seconds.
 MAX_RESAMPLED_ROWS = 100_000_000
+# Units in one network. The solver holds a few square matrices of this size,
+# 800 MB each.
+MAX_CENTERS = 10_000
+# Distinct rows in exact interpolation, which puts a unit on each.
+MAX_INTERPOLATION_ROWS = MAX_CENTERS
+# Terms in a network's polynomial tail, which add to the size of those matrices.
+MAX_TAIL_TERMS = 5_000
 
 
 def check_count(value: Any, name: str, limit: int) -> int:

@@ -1,0 +1,41 @@
+"""Lay out the past of each forecast origin for the rollout."""
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices
+from rbfcast.engine.batch import Batch
+from rbfcast.engine.transforms import Stretch, Transform
+
+
+def read_tracks(
+    transform: Transform, batch: Batch, origins: Indices, n_back: int, future: Array
+) -> tuple[Stretch, Array]:
+    """Return each origin's past, and its track continued by ``future`` regressors."""
+    stretch = transform.read(batch, origins, n_back)
+    n_dims, (_, h, n_regressors) = batch.values.shape[1], future.shape
+    tracks = np.full((len(origins), n_back + h, n_dims + n_regressors), np.nan)
+    tracks[:, :n_back, :n_dims] = stretch.states
+    if n_regressors:
+        firsts = batch.offsets[batch.series_of(origins - 1), None]
+        rows = np.maximum(origins[:, None] + np.arange(-n_back, 0), firsts)
+        regressors = np.concatenate([batch.regressors[rows], future], axis=1)
+        tracks[..., n_dims:] = transform.drivers(regressors)
+    return stretch, tracks
+
+
+def regressors_from(batch: Batch, origins: Indices, h: int) -> Array:
+    """Return the regressors of the ``h`` rows from each origin in ``batch``."""
+    return batch.regressors.take(origins[:, None] + np.arange(h), axis=0, mode="clip")
+
+
+def pad_start(states: Array, span: int, differenced: bool) -> None:
+    """Fill in what no prediction can: the first ``span`` times, and leading gaps.
+
+    Changes are taken to be average, and levels to equal the first one seen.
+    """
+    missing = np.isnan(states)
+    if not missing[:, :span].any():
+        return
+    first = np.take_along_axis(states, missing.argmin(axis=1, keepdims=True), axis=1)
+    missing[:, span:] &= np.logical_and.accumulate(missing, axis=1)[:, span:]
+    np.copyto(states, 0 if differenced else np.nan_to_num(first), where=missing)

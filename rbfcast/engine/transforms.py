@@ -1,0 +1,277 @@
+"""Remove trend, season and scale before the iterated network, and restore them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices, Matrix, Vector
+from rbfcast.engine.batch import Batch
+
+# Series that share no scale are each standardized by this many recent values.
+OWN_SCALE_VALUES = 200
+# Choices rest on this many of the longest series, and their latest values.
+SERIES_EXAMINED, VALUES_EXAMINED = 32, 200_000
+# A longer seasonal difference would make every window too long to read.
+LONGEST_DIFFERENCE = 400
+# Forecasts stay within this share of the observed range, on either side of it.
+MARGIN = 0.25
+# A value this many ranges beyond all but the extreme ones is taken for a mistake.
+WILD = 3.0
+# Shares of the variance, between the means of a series' thirds, above which a
+# trend is possible and certain. A straight line has 8/9.
+POSSIBLE_TREND, CERTAIN_TREND = 0.15, 0.6
+# Series whose means and spreads agree within this share of a spread share a scale.
+SAME_SCALE = 0.7
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The same number of values before each of several origins.
+
+    Attributes
+    ----------
+    states : (n_origins, n_back, n_dims)
+        Transformed values, NaN in gaps.
+    levels : (n_origins, difference + n_back, n_dims)
+        The values as given, with stand-ins for gaps in the first ``difference``.
+    center, scale : (n_origins or 1, 1, n_dims)
+    """
+
+    states: Array
+    levels: Array
+    center: Array
+    scale: Array
+
+    def restore(self, states: Array) -> Array:
+        """Return the values that follow, from ``states`` filled in and continued.
+
+        The shapes are (..., n_origins, n_back + h, n_dims) and the same with h.
+        """
+        n_back = self.states.shape[1]
+        difference = self.levels.shape[1] - n_back
+        changes = self.center + self.scale * states
+        if not difference:
+            return changes[..., n_back:, :]
+        shape = (*states.shape[:-2], *self.levels.shape[1:])
+        levels = np.broadcast_to(self.levels, shape).copy()
+        for t in np.isnan(self.levels[:, difference:]).any(axis=(0, 2)).nonzero()[0]:
+            known = levels[..., t + difference, :]
+            guess = levels[..., t, :] + changes[..., t, :]
+            np.copyto(known, guess, where=np.isnan(known))
+        ahead = changes[..., n_back:, :]
+        for phase in range(min(difference, ahead.shape[-2])):
+            same_phase = ahead[..., phase::difference, :]
+            same_phase[..., 0, :] += levels[..., n_back + phase, :]
+            np.cumsum(same_phase, axis=-2, out=same_phase)
+        return ahead
+
+
+@dataclass(frozen=True)
+class Transform:
+    """``(x[t] - x[t - difference] - center) / scale``, for any past.
+
+    Attributes
+    ----------
+    difference
+        0 for none, 1 for a trend, or a season length for a season and a trend.
+    center, scale : (n_dims,)
+        None when each series is standardized by its own recent values.
+    low, high : (n_dims,)
+        The range that transformed values are kept in.
+    regressor_center, regressor_scale : (n_regressors,)
+    """
+
+    difference: int
+    center: Vector | None
+    scale: Vector | None
+    low: Vector
+    high: Vector
+    regressor_center: Vector
+    regressor_scale: Vector
+
+    def read(self, batch: Batch, origins: Indices, n_back: int) -> Stretch:
+        """Return the ``n_back`` values before each origin, a row of ``batch``.
+
+        Values from before the start of a series are NaN, like those in its gaps.
+        """
+        levels = values_around(batch, origins, np.arange(-self.difference - n_back, 0))
+        if self.center is None or self.scale is None:
+            steps = np.arange(-self.difference - OWN_SCALE_VALUES, 0)
+            recent = values_around(batch, origins, steps)
+            center, scale = _moments(_differences(recent, self.difference))
+        else:
+            center, scale = self.center[None, None], self.scale[None, None]
+        states, wild = self._standardize(levels, center, scale)
+        if self.difference:
+            _drop_spikes(levels, wild, self.difference)
+            _fill_start(levels, batch, origins, self.difference)
+        return Stretch(states, levels, center, scale)
+
+    def following(self, batch: Batch, origins: Indices, h: int, past: Stretch) -> Array:
+        """Return the ``h`` states from each origin on, in the scale of its past."""
+        levels = values_around(batch, origins, np.arange(-self.difference, h))
+        return self._standardize(levels, past.center, past.scale)[0]
+
+    def _standardize(
+        self, levels: Array, center: Array, scale: Array
+    ) -> tuple[Array, Array]:
+        """Return the states, NaN where wild, and where they were wild."""
+        states = _differences(levels, self.difference) - center
+        states /= np.where(scale > 0, scale, np.inf)
+        reach = WILD * (self.high - self.low) / (1 + 2 * MARGIN)
+        wild = (states < self.low - reach) | (states > self.high + reach)
+        states[wild] = np.nan
+        return states, wild
+
+    def drivers(self, regressors: Array) -> Array:
+        """Return standardized regressors."""
+        return (regressors - self.regressor_center) / self.regressor_scale
+
+    def describe(self) -> str:
+        """Return the transform in plain words."""
+        scaled = "standardized" + (" series by series" if self.scale is None else "")
+        if self.difference > 1:
+            return f"changes over {self.difference} steps (season and trend), {scaled}"
+        return f"changes (trend), {scaled}" if self.difference else scaled
+
+
+def values_around(batch: Batch, origins: Indices, steps: Indices) -> Array:
+    """Return (n_origins, n_steps, n_dims), NaN outside the series of each origin."""
+    rows, series = origins[:, None] + steps, batch.series_of(origins - 1)[:, None]
+    values = batch.values.take(rows, axis=0, mode="clip")
+    values[(rows < batch.offsets[series]) | (rows >= batch.offsets[series + 1])] = (
+        np.nan
+    )
+    return values
+
+
+def canonical_order(batch: Batch) -> Indices:
+    """Return the series, longest first, in an order that ignores the given one."""
+    firsts, lasts = batch.offsets[:-1], batch.offsets[1:] - 1
+    keys = batch.values[[lasts, (firsts + lasts) // 2, firsts], 0]
+    return np.lexsort((*keys, -batch.lengths))
+
+
+def longest_series(batch: Batch, count: int, n_values: int) -> list[Matrix]:
+    """Return the latest ``n_values`` of the ``count`` longest series."""
+    firsts, ends = batch.offsets[:-1], batch.offsets[1:]
+    chosen = canonical_order(batch)[:count]
+    return [batch.values[max(firsts[i], ends[i] - n_values) : ends[i]] for i in chosen]
+
+
+def propose_transforms(batch: Batch, seasons: tuple[float, ...]) -> list[Transform]:
+    """Return the transforms worth trying, the likeliest first."""
+    count = min(len(batch), SERIES_EXAMINED)
+    series = longest_series(batch, count, VALUES_EXAMINED // count)
+    series = [_without_wild(values) for values in series]
+    trend = float(np.median([trend_share(values) for values in series]))
+    differences = [0] * (trend < CERTAIN_TREND) + [1] * (trend > POSSIBLE_TREND)
+    whole = [s for s in map(round, seasons) if 1 < s <= LONGEST_DIFFERENCE]
+    misfits = {s: np.median([season_misfit(v, s) for v in series]) for s in whole}
+    season = min(misfits, key=misfits.__getitem__, default=0)
+    if season and misfits[season] < 1:
+        exact = misfits[season] < 1e-12
+        differences = [season] + [0] * (0 in differences and not exact)
+    return [_fit_transform(batch, series, lag) for lag in differences]
+
+
+def trend_share(values: Matrix) -> float:
+    """Return the largest share of a column's variance that lies between thirds."""
+    if len(values) < 3:
+        return 0.0
+    mean, spread = _moments(values)
+    thirds = [_moments(part - mean)[0] for part in np.array_split(values, 3)]
+    return float((np.std(thirds, axis=0) / np.where(spread > 0, spread, 1)).max() ** 2)
+
+
+def season_misfit(values: Matrix, season: int) -> float:
+    """Return how values a season apart differ, against others about as far apart.
+
+    It is 0 for an exact cycle on a line, and below 1 for a clear season.
+    """
+    if len(values) < season + max(season // 2, 3):
+        return np.inf
+    near = max(season // 4, 1)
+    lags = season, season - near, season + near
+    same, *others = (_moments(_differences(values, lag))[1].max() for lag in lags)
+    return float(same / (0.85 * min(others))) if min(others) > 0 else np.inf
+
+
+def _fit_transform(batch: Batch, series: list[Matrix], difference: int) -> Transform:
+    changes = [_without_wild(_differences(values, difference)) for values in series]
+    center, scale = _moments(np.concatenate(changes))
+    means, spreads = np.array([_moments(part) for part in changes]).swapaxes(0, 1)
+    gaps = np.maximum(np.abs(means - center), np.abs(spreads - scale))
+    shared = len(series) == len(batch) or not difference
+    shared &= bool((gaps <= SAME_SCALE * spreads).all())
+    if shared:
+        means[:], spreads[:] = center, scale
+    spreads[spreads == 0] = np.inf
+    parts = zip(changes, means, spreads, strict=True)
+    states = np.concatenate([(part - mean) / spread for part, mean, spread in parts])
+    low, high = np.fmin.reduce(states, initial=0), np.fmax.reduce(states, initial=0)
+    margin = MARGIN * np.where(high > low, high - low, 1)
+    regressors = batch.regressors[:: len(batch.regressors) // VALUES_EXAMINED + 1]
+    regressor_center, regressor_scale = (m[0] for m in _moments(regressors))
+    transform = Transform(
+        difference,
+        center[0],
+        scale[0],
+        low - margin,
+        high + margin,
+        regressor_center,
+        np.where(regressor_scale > 0, regressor_scale, np.inf),
+    )
+    return transform if shared else replace(transform, center=None, scale=None)
+
+
+def _differences(values: Array, lag: int) -> Array:
+    return values[..., lag:, :] - values[..., :-lag, :] if lag else values
+
+
+def _moments(values: Array) -> tuple[Array, Array]:
+    """Return the mean and spread over time of what is not missing, or zeros."""
+    seen = values == values
+    count = np.maximum(seen.sum(axis=-2, keepdims=True), 1)
+    # Measured from one of the values, a constant has a spread of exactly zero.
+    top = np.fmax.reduce(values, axis=-2, keepdims=True, initial=np.nan)
+    top = np.nan_to_num(top)
+    mean = top + np.where(seen, values - top, 0).sum(axis=-2, keepdims=True) / count
+    squares = np.where(seen, values - mean, 0) ** 2
+    return mean, np.sqrt(squares.sum(axis=-2, keepdims=True) / count)
+
+
+def _without_wild(values: Matrix) -> Matrix:
+    """Return ``values`` with NaN for the few that lie far beyond all the others."""
+    ordered = np.sort(values[~np.isnan(values).any(axis=1)], axis=0)
+    if len(ordered) < 8:
+        return values
+    extreme = 1 + len(ordered) // 2000
+    low, high = ordered[extreme], ordered[-1 - extreme]
+    reach = WILD * (high - low)
+    return np.where((values < low - reach) | (values > high + reach), np.nan, values)
+
+
+def _drop_spikes(levels: Array, wild: Array, difference: int) -> None:
+    """Blank each level that jumped wildly when the one after it did not.
+
+    A lasting shift stays, and so does the latest value, which may start one.
+    """
+    for origin, t, dim in zip(*wild[:, :-1].nonzero(), strict=True):
+        before, value, after = levels[origin, t + difference - 1 :, dim][:3]
+        if abs(after - before) * WILD < abs(value - before):
+            levels[origin, t + difference, dim] = np.nan
+
+
+def _fill_start(levels: Array, batch: Batch, origins: Indices, count: int) -> None:
+    """Give the first ``count`` levels, which the others build on, a nearby value."""
+    at, t, dim = np.isnan(levels[:, :count]).nonzero()
+    firsts = batch.offsets[batch.series_of(origins[at] - 1)]
+    rows = origins[at] - levels.shape[1] + t
+    rows = np.where(rows < firsts, origins[at] - 1, rows)
+    for power in range(len(batch.values).bit_length()):
+        missing = np.isnan(batch.values[rows, dim])
+        if not missing.any():
+            break
+        rows = np.maximum(rows - missing * 2**power, firsts)
+    levels[at, t, dim] = batch.values[rows, dim]
