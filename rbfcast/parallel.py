@@ -1,7 +1,9 @@
 """Spread blocks of array work over the cores."""
 
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -16,9 +18,24 @@ BLOCK_VALUES = 2**17
 MIN_BLOCK_ROWS = 128
 
 
-@cache
 def _blas() -> ThreadpoolController:
+    # SciPy brings its own copy of BLAS, so look again once that has loaded.
+    return _find_blas("scipy.linalg" in sys.modules)
+
+
+@cache
+def _find_blas(with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def n_threads() -> int:
+    """Return how many threads BLAS may use, which is the whole package's limit."""
+    return min((pool["num_threads"] for pool in _blas().info()), default=1)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Keep BLAS on one thread, which is faster for runs of small factorizations."""
+    return _blas().limit(limits=1)
 
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -27,11 +44,9 @@ def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     BLAS runs on one thread meanwhile, so nested calls run in place and
     ``OMP_NUM_THREADS`` or threadpoolctl limits the whole package.
     """
-    if len(items) > 1:
-        allowed = min((pool["num_threads"] for pool in _blas().info()), default=1)
-        if allowed > 1:
-            with _blas().limit(limits=1), ThreadPoolExecutor(allowed) as threads:
-                return list(threads.map(work, items))
+    if len(items) > 1 and (allowed := n_threads()) > 1:
+        with one_blas_thread(), ThreadPoolExecutor(allowed) as threads:
+            return list(threads.map(work, items))
     return [work(item) for item in items]
 
 

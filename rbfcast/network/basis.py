@@ -51,8 +51,10 @@ class Basis:
 
     @cached_property
     def origin(self) -> Vector:
-        """The point from which inputs are measured, in the tail too."""
-        return self.centers.sum(axis=0) / max(len(self.centers), 1)
+        """The median center. Inputs are measured from it, in the tail too."""
+        if not len(self.centers):
+            return np.zeros(self.centers.shape[1])
+        return np.sort(self.centers, axis=0)[len(self.centers) // 2]
 
     @cached_property
     def projection(self) -> Matrix:

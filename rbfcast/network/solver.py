@@ -11,6 +11,8 @@ from rbfcast.network.basis import Basis
 from rbfcast.parallel import map_threads, row_blocks
 
 EPSILON = float(np.finfo(float).eps)
+# Tail columns that agree to this many digits count as one.
+COLLINEAR = 1e-13
 # Columns that LAPACK's QR handles at a time.
 QR_PANEL = 32
 # The Gram matrix is summed in this many parts, whatever the number of threads,
@@ -31,7 +33,9 @@ def qr_factor(
     size = basis.n_columns + targets.shape[1]
     factor = np.zeros((size, size), order="F")
     blocks = row_blocks(len(inputs), min(size, 256))
-    for block in _blocks(basis, inputs, targets, sample_weight, blocks, np.float64):
+    for block in weighted_blocks(
+        basis, inputs, targets, sample_weight, blocks, np.float64
+    ):
         panel = min(QR_PANEL, size)
         factor = dtpqrt(0, panel, factor, block, overwrite_a=1, overwrite_b=1)[0]
     return factor
@@ -53,20 +57,25 @@ def gram_factor(
 
     def sum_products(blocks: list[slice]) -> Matrix:
         total = np.zeros((size, size))
-        for block in _blocks(basis, inputs, targets, sample_weight, blocks, dtype):
+        for block in weighted_blocks(
+            basis, inputs, targets, sample_weight, blocks, dtype
+        ):
             total += block.T @ block
         return total
 
     blocks = row_blocks(len(inputs), min(size, 256) // 2)
     parts = [blocks[i::GRAM_PARTS] for i in range(min(GRAM_PARTS, len(blocks)))]
     gram = np.sum(map_threads(sum_products, parts), axis=0)
-    norms = np.sqrt(gram.diagonal())
-    norms[norms == 0] = 1
+    norms = _column_norms(gram.diagonal())
     values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
     return np.sqrt(values.clip(0))[:, None] * vectors.T * norms
 
 
-def _blocks(
+def _column_norms(squares: Vector) -> Vector:
+    return np.sqrt(np.where(squares > 0, squares, 1))
+
+
+def weighted_blocks(
     basis: Basis,
     inputs: Matrix,
     targets: Matrix,
@@ -98,26 +107,64 @@ class RidgePath:
     directions: Matrix  # (n_columns, rank), the weights of each singular vector
     loadings: Matrix  # (rank, n_outputs), the targets along each
     tail_weights: Matrix  # (n_columns, n_outputs), the fit of the tail alone
+    tail_inverse: Matrix  # (n_tail, n_rows of the factor), its pseudo-inverse
+    unexplained: float  # the sum of squared errors with no penalty
 
     @classmethod
     def of(cls, factor: Matrix, n_outputs: int, n_tail: int = 0) -> "RidgePath":
         """Decompose ``[design | targets]`` or, faster, a factor of it."""
         tail, rest = factor[:, :n_tail], factor[:, n_tail:]
-        tail_fit = np.linalg.pinv(tail) @ rest
+        norms = _column_norms(np.vecdot(tail.T, tail.T))
+        tail_inverse = np.linalg.pinv(tail / norms, rtol=COLLINEAR) / norms[:, None]
+        tail_fit = tail_inverse @ rest
         left_over = rest - tail @ tail_fit
         u, s, vt = np.linalg.svd(left_over[:, :-n_outputs], full_matrices=False)
         rank = np.count_nonzero(s > 4 * EPSILON * np.linalg.norm(rest[:, :-n_outputs]))
-        v = vt[:rank].T
+        u, v, targets = u[:, :rank], vt[:rank].T, left_over[:, -n_outputs:]
+        loadings = u.T @ targets
         return cls(
             singular=s[:rank],
             directions=np.vstack([-tail_fit[:, :-n_outputs] @ v, v]),
-            loadings=u[:, :rank].T @ left_over[:, -n_outputs:],
+            loadings=loadings,
             tail_weights=np.vstack(
                 [tail_fit[:, -n_outputs:], np.zeros((len(v), n_outputs))]
             ),
+            tail_inverse=tail_inverse,
+            unexplained=float(np.sum((targets - u @ loadings) ** 2)),
         )
 
     def weights(self, penalties: ArrayLike) -> Array:
         """Return (n_columns, n_outputs) weights, stacked if given several penalties."""
         gains = self.singular / np.add.outer(penalties, self.singular**2)
         return self.tail_weights + self.directions @ (gains[..., None] * self.loadings)
+
+    def damping(self, penalties: ArrayLike) -> Array:
+        """Return the share of each loading that each penalty leaves unfitted."""
+        return np.asarray(penalties)[..., None] / np.add.outer(
+            penalties, self.singular**2
+        )
+
+    def squared_error(self, penalties: ArrayLike) -> Array:
+        """Return the sum of squared training errors under each penalty."""
+        energy = np.vecdot(self.loadings, self.loadings)
+        return self.unexplained + self.damping(penalties) ** 2 @ energy
+
+
+def penalty_ladder(factor: Matrix, roughness: Matrix, penalties: Vector) -> Array:
+    """Minimize ``|design @ w - targets|^2 + penalty * |roughness @ w|^2``.
+
+    ``factor`` is from ``qr_factor`` and ``roughness`` is upper triangular too.
+    Each of the rising ``penalties`` updates the factor, which for a few is much
+    cheaper than an SVD. Returns (n_penalties, n_columns, n_outputs) weights.
+    """
+    from scipy.linalg.lapack import dtpqrt, dtrtrs
+
+    n, factor = len(roughness), np.array(factor, order="F")
+    weights = np.empty((len(penalties), n, len(factor) - n))
+    for i, added in enumerate(np.diff(penalties, prepend=0)):
+        rows = np.zeros((n, len(factor)), order="F")
+        np.multiply(roughness, np.sqrt(added), rows[:, :n])
+        panel = min(QR_PANEL, n)
+        factor = dtpqrt(n, panel, factor, rows, overwrite_a=1, overwrite_b=1)[0]
+        weights[i] = dtrtrs(factor[:, :n], factor[:n, n:])[0]
+    return weights

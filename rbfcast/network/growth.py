@@ -1,0 +1,211 @@
+"""Growing a network by forward orthogonal least squares (Chen, Cowan and Grant)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.blas import dsymv
+
+from rbfcast.arrays import Matrix, Vector
+from rbfcast.network import hybrid
+from rbfcast.network.basis import Basis, Network
+from rbfcast.network.samples import Samples
+from rbfcast.network.solver import EPSILON, RidgePath, qr_factor
+from rbfcast.parallel import row_blocks
+
+# Rows that serve as candidates and rank them: a 290 MB matrix.
+POOL_ROWS = 6_000
+# A unit adds nothing when less than this share of it lies outside the others.
+INDEPENDENT = 1e-9
+# Numerical rank is reached when this many of the best candidates add nothing.
+MAX_REJECTIONS = 20
+# Downdating loses a squared norm below this share of what it started from.
+NORM_FLOOR = 4 * EPSILON
+# A mean squared error below this share of the targets' mean square is zero.
+ROUNDING = 1e-26
+# Validation error has stopped falling when its best is this many centers back,
+# plus this share of their number.
+PATIENCE, PATIENCE_SHARE = 10, 0.25
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The checked parameters of ``IncrementalRBFRegressor``, with the same meanings."""
+
+    goal: float
+    max_centers: int
+    validation_fraction: float
+    rank_with_bias: bool
+    report: Callable[[int, float], None]
+
+
+@dataclass(frozen=True)
+class Grown:
+    """A network, its mean squared errors after each center, and why it stopped."""
+
+    network: Network
+    errors: Vector
+    validation_errors: Vector
+    reason: str
+
+
+def choose_start(samples: Samples, cap: int, rng: np.random.Generator) -> Basis:
+    """Return a basis with no centers, and the scale and width that suit the data."""
+    count = min(cap, hybrid.default_count(len(samples)))
+    recipe = hybrid.Recipe(n_centers=count)
+    basis = hybrid.choose_basis(samples, recipe, rng, min_share=INDEPENDENT**2)
+    return replace(basis, centers=basis.centers[:0], widths=float(np.max(basis.widths)))
+
+
+def grow(
+    start: Basis, samples: Samples, rules: Rules, rng: np.random.Generator
+) -> Grown:
+    """Add centers to ``start``, a basis with one width, until a rule stops it."""
+    pool = samples.sample(POOL_ROWS, rng)
+    held = pool.split(rules.validation_fraction, rng)
+    selection = Selection(start, pool[~held], pool[held], rules)
+    goal = max(rules.goal, ROUNDING * np.mean(samples.targets**2))
+    pool_goal = goal
+    while True:
+        reason = selection.run(pool_goal)
+        basis = replace(start, centers=np.array(selection.centers))
+        factor = qr_factor(basis, *samples.arrays)
+        errors = _error_path(factor, samples)
+        if reason != "goal" or errors[-1] <= goal:
+            break
+        # The goal was met on the rows that chose the centers, but not on all.
+        pool_goal = selection.error * goal / errors[-1]
+    n_start, count = max(len(start.centers), 1), len(errors)
+    validation = np.array(selection.validation_errors)
+    if errors[-1] <= goal:
+        count, reason = max(int(np.argmax(errors <= goal)) + 1, n_start), "goal"
+    elif reason != "max_centers" and held.any():
+        count = n_start + int(validation[n_start - 1 :].argmin())
+        reason = reason if count == len(errors) else "validation"
+    # The factor of the first centers is a corner of the factor of them all.
+    n_outputs = samples.targets.shape[1]
+    kept = factor[: count + 1, np.r_[: count + 1, -n_outputs:0]]
+    weights = RidgePath.of(kept, n_outputs, n_tail=1).weights(0)
+    network = Network(replace(basis, centers=basis.centers[:count]), weights)
+    return Grown(network, errors[:count], validation, reason)
+
+
+def _error_path(factor: Matrix, samples: Samples) -> Vector:
+    """Return the mean squared error with a bias and the first 1, 2, ... units."""
+    n_outputs = samples.targets.shape[1]
+    drops = np.mean(factor[:, -n_outputs:] ** 2, axis=1)
+    left = drops[::-1].cumsum()[::-1]
+    return left[2 : len(factor) - n_outputs + 1] / samples.weights.sum()
+
+
+class Selection:
+    """The state of the greedy choice among units centered on the training rows.
+
+    Each candidate's squared norm outside the chosen units, and its product with
+    the residual, are downdated by one matrix-vector product a step. Held-out rows
+    follow the training rows in every vector, with no weight in inner products.
+    """
+
+    def __init__(self, start: Basis, train: Samples, held: Samples, rules: Rules):
+        self.start, self.rules, self.train, self.held = start, rules, train, held
+        self.inputs = np.vstack([train.inputs, held.inputs])
+        self.roots = np.sqrt(np.append(train.weights, held.weights))
+        self.kernel, self.norms = _candidates(start, train)
+        self.floors = NORM_FLOOR * self.norms
+        self.vectors = np.empty(
+            (min(rules.max_centers, len(train)) + 1, len(self.roots))
+        )
+        self.rank = 0
+        # Rows: what the chosen units leave of each output and, last, of the bias.
+        targets = np.vstack([train.targets, held.targets]).T
+        self.residuals = np.vstack([targets * self.roots, self.roots])
+        self.products = np.array([self._correlate(row) for row in self.residuals[:-1]])
+        self.centers: list[Vector] = []
+        self.validation_errors: list[float] = []
+        self.error = np.inf
+        if rules.rank_with_bias:
+            self._extend(self.roots.copy())
+        for center in start.centers:
+            self._extend(self._column(center))
+            self._record(center)
+
+    def run(self, goal: float) -> str:
+        """Add centers until a rule says to stop, and return its name."""
+        while self.error > goal:
+            count = len(self.centers)
+            if count >= self.rules.max_centers:
+                return "max_centers"
+            if self.validation_errors:
+                best = int(np.argmin(self.validation_errors)) + 1
+                if count - best >= PATIENCE + PATIENCE_SHARE * best:
+                    return "validation"
+            if not self._add_best():
+                return "rank"
+            self.rules.report(len(self.centers), self.error)
+        return "goal"
+
+    def _add_best(self) -> bool:
+        gains = np.sum(self.products**2, axis=0) / np.maximum(self.norms, self.floors)
+        for _ in range(MAX_REJECTIONS):
+            best = gains.argmax()
+            if self.floors[best] == np.inf:
+                break
+            gains[best], self.floors[best] = -1, np.inf
+            center = self.inputs[best]
+            if self._extend(self._column(center)) or not self.centers:
+                self._record(center)
+                return True
+        return False
+
+    def _extend(self, column: Vector) -> bool:
+        """Take a column into the orthonormal set, unless it adds nothing."""
+        n, vectors = len(self.train), self.vectors[: self.rank]
+        size = norm = np.linalg.norm(column[:n])
+        # The second pass removes what rounding left of the first.
+        for _ in range(2):
+            column -= (vectors[:, :n] @ column[:n]) @ vectors
+            norm = np.linalg.norm(column[:n])
+        if norm <= INDEPENDENT * size:
+            return False
+        vector = np.divide(column, norm, self.vectors[self.rank])
+        self.rank += 1
+        overlaps, loadings = self._correlate(vector), self.residuals[:, :n] @ vector[:n]
+        self.residuals -= np.outer(loadings, vector)
+        self.products -= np.outer(loadings[:-1], overlaps)
+        self.norms -= overlaps**2
+        return True
+
+    def _record(self, center: Vector) -> None:
+        """Note a center, and the errors of a refit with the bias."""
+        n, errors, bias = len(self.train), self.residuals[:-1], self.residuals[-1]
+        left = bias[:n] @ bias[:n]
+        if left > INDEPENDENT**2 * self.train.weights.sum():
+            errors = errors - np.outer(errors[:, :n] @ bias[:n] / left, bias)
+        squares = np.mean(errors**2, axis=0)
+        self.centers.append(center)
+        self.error = squares[:n].sum() / self.train.weights.sum()
+        if len(self.held):
+            self.validation_errors.append(squares[n:].sum() / self.held.weights.sum())
+
+    def _column(self, center: Vector) -> Vector:
+        unit = replace(self.start, centers=center[None], degree=-1)
+        return unit.design(self.inputs)[:, 0] * self.roots
+
+    def _correlate(self, vector: Vector) -> Vector:
+        """Return every candidate's inner product with a vector."""
+        weighted = (vector * self.roots)[: len(self.train)]
+        return dsymv(1.0, self.kernel.T, weighted, lower=True)
+
+
+def _candidates(start: Basis, train: Samples) -> tuple[Matrix, Vector]:
+    """Return the kernel matrix's upper triangle, and its columns' squared norms."""
+    n = len(train)
+    kernel, norms = np.empty((n, n)), np.zeros(n)
+    for rows in row_blocks(n, n):
+        units = replace(start, centers=train.inputs[rows], degree=-1)
+        block = units.design(train.inputs[rows.start :]).T
+        kernel[rows, rows.start :] = block
+        np.square(block, block)
+        norms[rows] += block @ train.weights[rows.start :]
+        norms[rows.stop :] += train.weights[rows] @ block[:, len(block) :]
+    return kernel, norms

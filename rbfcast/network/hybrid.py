@@ -1,0 +1,163 @@
+"""Hybrid training: place the centers, size the units, solve the output layer."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfcast import limits
+from rbfcast.arrays import Matrix, Vector
+from rbfcast.errors import DataError
+from rbfcast.network import centers as placement
+from rbfcast.network.basis import Basis, Network
+from rbfcast.network.interpolation import interpolate, interpolation_error
+from rbfcast.network.penalty import MIN_PILOT_ROWS, draw_pilot, fit_output, try_basis
+from rbfcast.network.samples import Samples
+from rbfcast.network.widths import WIDTH_RULES, search_width
+from rbfcast.parallel import one_blas_thread
+
+CENTER_METHODS = ("kmeans", "random", "mixture", "farthest", "all")
+WIDTH_METHODS = ("auto", "mixture", *WIDTH_RULES)
+# These have no width to speak of, and need a linear tail to be well posed.
+POLYHARMONIC = ("thin_plate", "cubic")
+# By default there are this many centers per square root of the rows, up to a cap.
+CENTERS_PER_ROOT_ROW, MAX_DEFAULT_CENTERS = 6, 300
+# With more centers than this, the width is chosen on one neighborhood of them.
+MAX_SEARCH_CENTERS = 500
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The checked parameters of ``RBFRegressor``, with the same meanings."""
+
+    n_centers: int | None = None
+    centers: str | Matrix = "kmeans"
+    width: str | Vector | float = "auto"
+    kernel: str = "gaussian"
+    alpha: str | float = "auto"
+    degree: int = 0
+    normalized: bool = False
+    width_factor: float = 1.0
+
+    @property
+    def method(self) -> str:
+        return self.centers if isinstance(self.centers, str) else "given"
+
+    @property
+    def rule(self) -> str:
+        return self.width if isinstance(self.width, str) else "given"
+
+    @property
+    def exact(self) -> bool:
+        return self.method == "all" and self.alpha in (0, "auto")
+
+
+def fit_hybrid(
+    samples: Samples, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Network, float]:
+    """Return the fitted network and its penalty."""
+    if recipe.exact:
+        samples = samples.merged(samples.inputs)
+    samples, restore = samples.standardized(centered=recipe.degree >= 0)
+    basis = choose_basis(samples, recipe, rng)
+    if recipe.exact:
+        return restore(interpolate(basis, samples.targets)), 0.0
+    network, alpha = fit_output(basis, samples, recipe.alpha, rng)
+    return restore(network), alpha
+
+
+def choose_basis(
+    samples: Samples, recipe: Recipe, rng: np.random.Generator, min_share: float = 0
+) -> Basis:
+    """Return the hidden layer. ``min_share`` is that of ``try_basis``."""
+    spline = recipe.kernel in POLYHARMONIC
+    scale = np.ones(samples.inputs.shape[1])
+    if recipe.rule == "auto" and not (spline and recipe.exact):
+        scale = samples.sample(MIN_PILOT_ROWS, rng).input_scale()
+    centers, widths = _place(samples, recipe, scale, rng)
+    if recipe.rule in WIDTH_RULES:
+        widths = WIDTH_RULES[recipe.rule](centers)
+    elif not isinstance(recipe.width, str):
+        widths = recipe.width
+    elif recipe.rule == "auto" and spline:
+        widths = WIDTH_RULES["mean_distance"](centers / scale)
+    if np.ndim(widths) and np.shape(widths) != (len(centers),):
+        raise DataError(
+            f"width has {np.size(widths)} values for {len(centers)} centers. Give one "
+            "number, or one for each center."
+        )
+    widths = np.full(len(centers), widths, dtype=float)
+    basis = Basis(
+        centers, widths, recipe.kernel, recipe.degree, recipe.normalized, scale
+    )
+    if recipe.rule == "auto" and not spline:
+        with one_blas_thread():
+            widths = _tuned_widths(basis, samples, recipe, rng, min_share)
+    return replace(basis, widths=widths * recipe.width_factor)
+
+
+def default_count(n_rows: int) -> int:
+    """Return the number of centers to place when none is given."""
+    return min(int(CENTERS_PER_ROOT_ROW * np.sqrt(n_rows)), MAX_DEFAULT_CENTERS)
+
+
+def _place(
+    samples: Samples, recipe: Recipe, scale: Vector, rng: np.random.Generator
+) -> tuple[Matrix, Vector | float]:
+    """Return the centers, and their widths if the method gives any."""
+    if not isinstance(recipe.centers, str):
+        return recipe.centers, 1.0
+    if recipe.method == "all":
+        centers = samples.merged(samples.inputs).inputs
+        if len(centers) > limits.MAX_INTERPOLATION_ROWS:
+            raise DataError(
+                f"A unit on each of {len(centers):,} distinct rows is past the limit "
+                f"of {limits.MAX_INTERPOLATION_ROWS:,}. Use fewer centers, placed by "
+                "k-means or grown one at a time."
+            )
+        return centers, 1.0
+    count = recipe.n_centers or default_count(len(samples))
+    size = max(placement.POINTS_PER_CENTER * count, placement.MIN_SAMPLE)
+    chosen = samples if recipe.method == "farthest" else samples.sample(size, rng)
+    if recipe.method == "random":
+        return placement.random_points(chosen.inputs, count, rng), 1.0
+    origin, widths = chosen.inputs[0], np.float64(1)
+    points = (chosen.inputs - origin) / scale
+    if recipe.method == "farthest":
+        centers = placement.farthest_points(points, count)
+    else:
+        centers = placement.best_kmeans(points, count, rng, chosen.weights)
+    if recipe.method == "mixture":
+        centers, widths = placement.mixture(points, centers)
+    return centers * scale + origin, widths
+
+
+def _tuned_widths(
+    basis: Basis,
+    samples: Samples,
+    recipe: Recipe,
+    rng: np.random.Generator,
+    min_share: float,
+) -> Vector:
+    """Return the multiple of the basis's widths with the least held-out error."""
+    proportions = basis.widths / np.median(basis.widths)
+    points = basis.standardize(basis.centers)
+    near = np.argsort(np.vecdot(points, points))[:MAX_SEARCH_CENTERS]
+    patch = replace(basis, centers=basis.centers[near])
+    pilot = draw_pilot(basis, samples, rng)
+    if recipe.exact:
+        pilot = samples[near]
+    elif len(near) < len(points):
+        cells = placement.nearest(basis.standardize(pilot.inputs), points)
+        inside = np.isin(cells, near)
+        pilot = pilot[inside] if inside.any() else pilot
+    alpha = recipe.alpha
+    if not isinstance(alpha, str) and len(near) == len(points):
+        alpha *= pilot.weights.sum() / samples.weights.sum()
+
+    def error_at(width: float) -> float:
+        trial = replace(patch, widths=width * proportions[near])
+        if recipe.exact:
+            return interpolation_error(trial, pilot.targets)
+        return try_basis(trial, pilot, alpha, min_share)
+
+    return search_width(error_at, points[near]) * proportions
