@@ -1,16 +1,18 @@
 """Draw forecasts with matplotlib."""
 
 import os
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rbfcast.data.writing import write_atomically
+from rbfcast.data.writing import printable, write_atomically
 from rbfcast.errors import DataError
 
 # Okabe and Ito's palette, which stays distinct under color blindness.
@@ -26,15 +28,14 @@ class NotebookFigure(Figure):
     """A figure that notebooks display without pyplot's global state."""
 
     def _repr_png_(self) -> bytes:
-        from io import BytesIO
-
         self.savefig(image := BytesIO(), format="png")
         return image.getvalue()
 
 
 def plain(text: object) -> str:
-    """Return ``text`` so that matplotlib does not read it as mathematics."""
-    return str(text).replace("$", r"\$")
+    """Return ``text`` so that matplotlib neither typesets it nor hides its label."""
+    line = printable(text)
+    return " " * line.startswith("_") + line.replace("$", r"\$")
 
 
 def plot_forecast(
@@ -65,35 +66,75 @@ def plot_forecast(
         axes = [ax]
     for panel, (past, ahead) in zip(axes, pairs, strict=False):
         draw_forecast(panel, past, ahead)
-        panel.set_title("" if past.name is None else plain(past.name), loc="left")
-    axes[0].legend(frameon=False, ncols=4)
-    return axes[0].figure
+        title = "" if past.name is None else plain(past.name)
+        panel.set_title(title, loc="left", pad=24 if panel is axes[0] else None)
+    add_legend(axes[0])
+    return cast(Figure, axes[0].figure)
 
 
-def draw_forecast(ax: Axes, past: pd.Series, ahead: pd.DataFrame) -> None:
+def draw_forecast(
+    ax: Axes, past: pd.Series, ahead: pd.DataFrame, color: str = COLORS[0]
+) -> None:
     """Draw one series and the forecast that follows it."""
     past = past.iloc[-max(HORIZONS_SHOWN * len(ahead), MIN_HISTORY_SHOWN) :]
-    times = _plottable(ahead.index)
-    ax.plot(_plottable(past.index), past.to_numpy(float), color=INK, label="actual")
-    marker = "o" if len(ahead) == 1 else ""
-    ax.plot(times, ahead["forecast"], color=COLORS[0], marker=marker, label="forecast")
-    for level in [name[3:] for name in ahead.columns if name.startswith("lo-")]:
-        band = ahead[f"lo-{level}"], ahead[f"hi-{level}"]
-        ax.fill_between(times, *band, color=COLORS[0], alpha=0.16, label=f"{level}%")
-    tidy(ax, past.index)
+    draw_actual(ax, past)
+    draw_path(ax, ahead, color=color, marker="o" if len(ahead) == 1 else "")
 
 
-def tidy(ax: Axes, index: pd.Index) -> None:
+def draw_actual(ax: Axes, past: pd.Series) -> None:
+    """Draw observed values, with dots where gaps leave no line to draw."""
+    values = past.to_numpy(float)
+    gaps = np.isnan(np.pad(values, 1, constant_values=np.nan))
+    times, alone = _plottable(past.index), gaps[:-2] & gaps[2:]
+    ax.plot(times, values, color=INK, linewidth=1.1, label="actual")
+    ax.plot(times[alone], values[alone], ".", color=INK, markersize=3)
+    tidy(ax)
+    if isinstance(past.index, pd.DatetimeIndex | pd.PeriodIndex):
+        locator = AutoDateLocator(minticks=3, maxticks=7)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def draw_path(ax: Axes, frame: pd.DataFrame, **style: Any) -> None:
+    """Draw a forecast, and a band for each of its intervals."""
+    times = _plottable(frame.index)
+    ax.plot(times, frame["forecast"], label="forecast", **style)
+    levels = [name[3:] for name in frame.dropna(axis=1) if name.startswith("lo-")]
+    for i, level in enumerate(levels):
+        low, high = frame[f"lo-{level}"], frame[f"hi-{level}"]
+        look = {"color": style["color"], "alpha": 0.24 / (1 + i), "label": f"{level}%"}
+        if len(frame) == 1:
+            ax.vlines(times, low, high, linewidth=6, **look)
+        else:
+            ax.fill_between(times, low, high, linewidth=0, **look)
+
+
+def tidy(ax: Axes) -> None:
     """Lighten the frame, and keep the labels of the horizontal axis apart."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", color="#e5e5e5")
     ax.set_axisbelow(True)
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-        locator = AutoDateLocator(minticks=3, maxticks=7)
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    else:
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.xaxis.set_major_locator(
+        MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    )
+
+
+def add_legend(ax: Axes) -> None:
+    """List each label once, above the axes, where it hides no data."""
+    handles, labels = ax.get_legend_handles_labels()
+    unique = dict(zip(labels, handles, strict=True))
+    ax.legend(
+        unique.values(),
+        unique,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=4 if sum(map(len, unique)) < 10 * len(unique) else 2,
+        frameon=False,
+        borderaxespad=0,
+        columnspacing=1,
+        handlelength=1.4,
+        handletextpad=0.4,
+    )
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:

@@ -1,0 +1,1 @@
+"""Classical methods that the RBF network is measured against."""

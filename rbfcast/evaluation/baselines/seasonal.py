@@ -1,0 +1,93 @@
+"""Seasonal patterns of one series, which may have gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from rbfcast.arrays import Matrix, Vector
+
+# Enough to draw every half hour of a day; finer detail is rarely stable.
+MAX_HARMONICS = 24
+
+
+def interpolate(values: Vector) -> Vector:
+    """Bridge gaps with straight lines."""
+    known = np.flatnonzero(~np.isnan(values))
+    return np.interp(np.arange(len(values)), known, values[known])
+
+
+def seasonal_indices(values: Vector, season: int, multiplicative: bool) -> Vector:
+    """Return each phase's index by classical decomposition, the first value's first."""
+    indices = np.zeros(season)
+    if season > 1 and len(values) > season:
+        weights = np.convolve(np.ones(season), np.ones(2 - season % 2))
+        trend = np.convolve(interpolate(values), weights / weights.sum(), "valid")
+        rows = np.arange(len(trend)) + len(weights) // 2
+        departures = (
+            values[rows] / trend - 1 if multiplicative else values[rows] - trend
+        )
+        known = ~np.isnan(departures)
+        phases = rows[known] % season
+        counts = np.bincount(phases, minlength=season).clip(1)
+        indices = np.bincount(phases, departures[known], season) / counts
+    if multiplicative:
+        return (1 + indices) / (1 + indices.mean())
+    return indices - indices.mean()
+
+
+def fill_gaps(values: Vector, season: int) -> Vector:
+    """Bridge gaps with straight lines plus the seasonal pattern."""
+    if not np.isnan(values).any():
+        return values
+    pattern = np.resize(seasonal_indices(values, season, False), len(values))
+    return interpolate(values - pattern) + pattern
+
+
+@dataclass(frozen=True)
+class Fourier:
+    """A sum of sinusoids, for seasons too long to give each phase its own state."""
+
+    frequencies: Vector
+    weights: Vector
+
+    def at(self, positions: Vector) -> Vector:
+        return _waves(positions, self.frequencies) @ self.weights
+
+
+def fit_fourier(
+    values: Vector, positions: Vector, regressors: Matrix, seasons: list[float]
+) -> Fourier:
+    """Fit harmonics of each season in turn, as many as the AIC supports.
+
+    The fit is to changes, so that a trend is not mistaken for a long season.
+    """
+    known = ~np.isnan(np.diff(values))
+    changes = np.diff(values)[known]
+    others = np.column_stack([positions, regressors])
+
+    def design(frequencies: Vector) -> Matrix:
+        columns = np.column_stack([others, _waves(positions, frequencies)])
+        return np.diff(columns, axis=0)[known]
+
+    chosen = np.empty(0)
+    for season in seasons:
+        # Four rows for each weight keep the later harmonics from fitting noise.
+        count = min(MAX_HARMONICS, int((season - 1) / 2), len(changes) // 8)
+        extra = np.arange(1, count + 1) / season
+        extra = extra[~np.isclose(extra[:, None], chosen).any(axis=1)]
+        columns = design(np.concatenate([chosen, extra]))
+        if len(changes) > columns.shape[1] + 1:
+            # The last column of R holds what each column adds to those before it.
+            gains = np.linalg.qr(np.column_stack([columns, changes]), "r")[:, -1] ** 2
+            left = np.cumsum(gains[::-1])[::-1][-2 * len(extra) - 1 :: 2]
+            aic = len(changes) * np.log(left + 1e-300) + 4 * np.arange(len(left))
+            chosen = np.concatenate([chosen, extra[: aic.argmin()]])
+    if not len(chosen):
+        return Fourier(chosen, chosen)
+    return Fourier(chosen, lstsq(design(chosen), changes)[0][others.shape[1] :])
+
+
+def _waves(positions: Vector, frequencies: Vector) -> Matrix:
+    """Return a cosine and a sine for each frequency, side by side."""
+    return np.exp(2j * np.pi * np.outer(positions, frequencies)).view(float)

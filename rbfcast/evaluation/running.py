@@ -1,0 +1,172 @@
+"""Fit models at each origin and collect their forecasts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from rbfcast.arrays import Array, Indices, Matrix
+from rbfcast.data.panel import Panel
+from rbfcast.errors import DataError
+from rbfcast.evaluation.models import Entrant, PerSeries
+from rbfcast.evaluation.splitting import Window
+from rbfcast.evaluation.workers import run_tasks
+from rbfcast.forecaster import RBFForecaster
+from rbfcast.parallel import one_blas_thread
+
+# About a second of ARIMA: small enough to share out evenly and to show progress.
+SERIES_PER_TASK = 50
+# Enough one-step residuals to show any pattern worth knowing about.
+RESIDUAL_SERIES, RESIDUAL_STEPS = 50, 500
+
+
+@dataclass
+class Run:
+    """One model's work.
+
+    Attributes
+    ----------
+    values : (n_columns, n_windows, n_series, h, n_dims)
+        The forecast, then the ends of each interval; NaN where none was made.
+    choices
+        How often each description was given to a fit for the last window.
+    residuals : (n_series, n_steps)
+        A forecaster's one-step errors on the last window's past, with NaN gaps.
+    """
+
+    values: Array
+    seconds: float = 0.0
+    error: Exception | None = None
+    choices: Counter[str] = field(default_factory=Counter)
+    residuals: Matrix | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """Fit a model at the first of some windows, and forecast each of them."""
+
+    entrant: Entrant
+    panel: Panel
+    windows: Sequence[Window]
+    levels: tuple[float, ...]
+    final: bool
+
+    @property
+    def portable(self) -> bool:
+        return self.entrant.portable
+
+    def __call__(self) -> Run:
+        run = Run(_blank(self.panel, self.windows, self.levels))
+        # One thread gives a portable task the same result in any process.
+        with one_blas_thread() if self.portable else nullcontext():
+            try:
+                self._fill(run)
+            except Exception as error:
+                run.error = error
+        return run
+
+    def _fill(self, run: Run) -> None:
+        start, model = perf_counter(), None
+        for i, window in enumerate(self.windows):
+            known, past, future = window.cut(self.panel)
+            if not len(past):
+                continue
+            model = model or self.entrant.fit(known, window.seasons)
+            values = model.predict_arrays(past, future, self.levels)
+            if not np.isfinite(values[0]).all():
+                raise DataError("The model's forecast holds NaN or infinity.")
+            run.values[:, i, self.panel.ids.get_indexer(past.ids)] = values
+        run.seconds = perf_counter() - start
+        if self.final and isinstance(model, RBFForecaster):
+            facts = {"Method": model.model_.method, "Why": model.reason_}
+            facts |= model.model_.describe()
+            run.choices["\n".join(f"{k}: {v}" for k, v in facts.items())] += 1
+            run.residuals = _residuals(model, past)
+        elif self.final and model:
+            run.choices.update(map(str, model.fits.values()))
+
+
+def run_models(
+    entrants: dict[str, Entrant],
+    panel: Panel,
+    groups: list[list[Window]],
+    levels: tuple[float, ...],
+    progress: bool | None,
+) -> dict[str, Run]:
+    """Run each model on each group of windows; a group shares one fit."""
+    size = SERIES_PER_TASK
+    parts = [
+        (
+            slice(first, first + size),
+            panel.take(np.arange(len(panel))[first : first + size]),
+        )
+        for first in range(0, len(panel), size)
+    ]
+    tasks, places = [], []
+    # Pooled models come first, since a long task at the end would leave cores idle.
+    for name, entrant in sorted(
+        entrants.items(), key=lambda e: isinstance(e[1], PerSeries)
+    ):
+        first = 0
+        for group in groups:
+            pieces = parts if isinstance(entrant, PerSeries) else [(slice(None), panel)]
+            for series, part in pieces:
+                tasks.append(Task(entrant, part, group, levels, group is groups[-1]))
+                places.append((name, slice(first, first + len(group)), series))
+            first += len(group)
+    windows = [window for group in groups for window in group]
+    runs = {name: Run(_blank(panel, windows, levels)) for name in entrants}
+    for (name, rows, series), piece in zip(places, _run(tasks, progress), strict=True):
+        run = runs[name]
+        run.values[:, rows, series] = piece.values
+        run.seconds += piece.seconds
+        run.error = run.error or piece.error
+        run.choices += piece.choices
+        run.residuals = piece.residuals
+    for run in runs.values():
+        if run.error:
+            run.values[:] = np.nan  # What it did manage would be an easier subset.
+    return runs
+
+
+def _run(tasks: list[Task], progress: bool | None) -> list[Any]:
+    console = Console(stderr=True, force_jupyter=False)
+    shown = console.is_terminal if progress is None else progress
+    with Progress(
+        console=console,
+        transient=console.is_terminal,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not shown,
+    ) as bar:
+        line = bar.add_task("Fitting models", total=len(tasks))
+        return run_tasks(tasks, lambda: bar.advance(line))
+
+
+def _blank(panel: Panel, windows: Sequence[Window], levels: Sequence[float]) -> Array:
+    shape = (len(windows), len(panel), windows[0].h, panel.batch.values.shape[1])
+    return np.full((1 + 2 * len(levels), *shape), np.nan)
+
+
+def _residuals(model: RBFForecaster, past: Panel) -> Matrix:
+    """Return the latest one-step errors, each series scaled to unit size."""
+    past = past.take(
+        np.unique(np.linspace(0, len(past) - 1, RESIDUAL_SERIES, dtype=int))
+    )
+    batch = past.batch
+    n_steps = min(RESIDUAL_STEPS, int(batch.lengths.max()))
+    rows: Indices = batch.offsets[1:, None] + np.arange(-n_steps, 0)
+    # The earliest predictions have too little past to be typical.
+    used = rows >= (batch.offsets[:-1] + 1 + batch.lengths // 4)[:, None]
+    residuals = np.full(rows.shape, np.nan)
+    if used.any():
+        errors = model.one_step_arrays(past, rows[used]) - batch.values[rows[used]]
+        residuals[used] = errors[:, 0]
+    sizes = np.nansum(np.abs(residuals), axis=1) / used.sum(axis=1).clip(1)
+    return residuals / np.where(sizes > 0, sizes, 1)[:, None]

@@ -1,0 +1,99 @@
+"""Put the outcome of a comparison into words."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.data.panel import name_series
+from rbfcast.errors import DataError
+from rbfcast.evaluation.backtesting import Backtests
+from rbfcast.evaluation.significance import MIN_SEPARATE_WINDOWS
+
+SIGNIFICANCE = 0.05
+N_CHOICES = 3
+
+
+def write_verdict(scores: pd.DataFrame, subject: str, n_windows: int) -> str:
+    """Judge ``subject`` from scores that are sorted best first."""
+    ranked = scores[scores["failure"] == ""]
+    rivals = ranked.drop(subject, errors="ignore")
+    if subject not in ranked.index:
+        if rivals.empty:
+            return "No model could forecast this data; the table gives the reasons."
+        return f"Do not use {subject} here: it failed, and {rivals.index[0]} did best."
+    if rivals.empty:
+        return f"There is no verdict on {subject}: no other model gave a forecast."
+    rival = rivals.index[0]
+    ours, theirs = ranked.loc[subject, "mase"], ranked.loc[rival, "mase"]
+    if np.isclose(ours, theirs):
+        return f"{subject} and {rival} tie for the lowest error, so either will do."
+    backtests = f"{n_windows} backtest{'s' * (n_windows > 1)}"
+    thin = f"the evidence from {backtests} is too thin to rule out chance"
+    if ours < theirs:
+        lead = (
+            f"{_percent(1 - ours / theirs)} lower than that of {rival}, the next best"
+        )
+        if (rivals["p_value"] < SIGNIFICANCE).all():
+            return f"Use {subject}: its error is {lead}, and its lead is significant."
+        return f"{subject} wins, with an error {lead}, but {thin}."
+    rank = f"{1 + (rivals['mase'] < ours).sum()} of {len(ranked)}"
+    loss = f"loses to {rival}, whose error is {_percent(1 - theirs / ours)} lower"
+    if rivals.loc[rival, "p_value"] < SIGNIFICANCE:
+        return f"Do not use {subject} here: it {loss}, and the gap is significant."
+    return f"{subject} ranks {rank} and {loss}, but {thin}."
+
+
+def _percent(share: float) -> str:
+    if share < 0.005:
+        return "less than 1%"
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def write_notes(backtests: Backtests) -> list[str]:
+    """Return what a reader should know about the data and the test."""
+    notes = backtests.panel.notes
+    unscored = backtests.labels[~backtests.scored.any(axis=(0, 2))]
+    if len(unscored):
+        others = (
+            f" and {len(unscored) - 1:,} more have" if len(unscored) > 1 else " has"
+        )
+        notes.append(
+            f"{name_series(unscored[0])}{others} no values on both sides of any "
+            "origin, so no model is scored there."
+        )
+    if backtests.n_borrowed:
+        notes.append(
+            f"In {backtests.n_borrowed:,} series the training values do not change, so "
+            "MASE is scaled by the whole series there, for all models alike."
+        )
+    needed = MIN_SEPARATE_WINDOWS * (backtests.plan.overlap + 1)
+    if len(backtests.origins) < needed and len(backtests.runs) > 1:
+        notes.append(
+            f"Significance was not tested: that takes {needed} backtests this far "
+            "apart. Use more windows, or a shorter horizon."
+        )
+    if backtests.panel.coding.names:
+        names = ", ".join(map(str, backtests.panel.coding.names))
+        notes.append(
+            f"Backtests use the actual values of the regressors ({names}). ETS, Theta "
+            "and the naive forecasts take no regressors."
+        )
+    return notes
+
+
+def explain(error: Exception | None) -> str:
+    """Return why a model failed, or nothing if it did not."""
+    if error is None:
+        return ""
+    kind = "" if isinstance(error, DataError) else f"{type(error).__name__}: "
+    return " ".join([kind + str(error), *getattr(error, "__notes__", [])])
+
+
+def describe_choices(choices: Counter[str]) -> str:
+    """Return the settings that a model chose most often."""
+    if len(choices) == 1:
+        return next(iter(choices))
+    common = [f"{text} in {n:,} series" for text, n in choices.most_common(N_CHOICES)]
+    others = len(choices) - len(common)
+    return "; ".join(common + [f"and {others:,} other forms"] * (others > 0))

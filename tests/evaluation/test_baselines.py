@@ -1,0 +1,150 @@
+"""The baselines agree with independent implementations and with known models."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
+from scipy.signal import lfilter
+from statsmodels.tsa.exponential_smoothing.ets import ETSModel
+from statsmodels.tsa.forecasting.theta import ThetaModel
+from statsmodels.tsa.seasonal import seasonal_decompose
+from statsmodels.tsa.statespace.sarimax import SARIMAX
+
+import rbfcast as rc
+from rbfcast.evaluation.baselines.arima import SumOfSquares
+from rbfcast.evaluation.baselines.classical import METHODS, fit_classical
+from rbfcast.evaluation.baselines.mlp import TunedMLP
+from rbfcast.evaluation.baselines.naive import Naive
+from rbfcast.evaluation.baselines.seasonal import seasonal_indices
+from rbfcast.evaluation.baselines.series import Past
+from rbfcast.evaluation.baselines.smoothing import Ets
+
+AIRLINE = rc.datasets.load("airline").to_numpy(float)
+
+
+def past_of(values, h, regressors=None):
+    if regressors is None:
+        regressors = np.empty((len(values) + h, 0))
+    return Past(np.asarray(values, float), regressors, 0)
+
+
+def forecast(name, values, h, seasons=(), regressors=None):
+    past = past_of(values, h, regressors)
+    return fit_classical(name, past, seasons).predict(past)
+
+
+def noise(n, seed=0):
+    return np.random.default_rng(seed).normal(size=n)
+
+
+def test_arima_recovers_a_seasonal_model_and_its_differencing():
+    shocks = lfilter(np.convolve([1, -0.4], [1, 0, 0, 0, -0.6]), [1], noise(600))
+    values = lfilter([1], np.convolve([1, -1], [1, 0, 0, 0, -1]), shocks)
+
+    model = fit_classical("ARIMA", past_of(values, 1), (4,)).method
+
+    assert (model.d, model.seasonal_d) == (1, 1)
+    truth = SARIMAX(values, order=(0, 1, 1), seasonal_order=(0, 1, 1, 4))
+    expected = truth.filter([-0.4, -0.6, 1]).get_forecast(8)
+    mean, spread = forecast("ARIMA", values, 8, (4,))
+    assert_allclose(mean, expected.predicted_mean, atol=0.6)
+    assert_allclose(spread, expected.se_mean, rtol=0.12)
+
+
+def test_arima_slopes_match_finite_differences():
+    design = noise((60, 2), 1)
+    squares = SumOfSquares(noise(60), design, noise(60, 2) > -1, (2, 1, 1, 2, 1), 4)
+    parameters = 0.2 * noise(8, 3)
+
+    expected = approx_fprime(parameters, squares.residuals)
+
+    assert_allclose(squares.jacobian(parameters).T, expected, atol=1e-5)
+
+
+def test_arima_uses_regressors_even_if_some_are_redundant():
+    price = noise(130, 1)
+    values = 50 + 5 * price + lfilter([0.1], [1, -0.6], noise(130))
+    regressors = np.column_stack([1e9 * price, price, np.ones(130), np.zeros(130)])
+
+    mean, _ = forecast("ARIMA", values[:120], 10, regressors=regressors)
+
+    assert_allclose(mean, values[120:], atol=0.5)
+
+
+def test_ets_matches_statsmodels_with_the_same_parameters():
+    values = 20 + 0.1 * np.arange(300) + np.resize([3, -1, 0, -2], 300) + noise(300)
+    model = Ets(False, "Ad", 4, False, np.array([0.5, 0.2, 0.4, 0.9]), 1.0)
+    theirs = ETSModel(values, "add", "add", True, "add", 4, "heuristic")
+
+    mean, spread = model.predict(values, np.empty((310, 0)))
+
+    expected = theirs.smooth([0.5, 0.1, 0.2, 0.9])
+    assert_allclose(mean, expected.forecast(10), rtol=5e-3)
+    variance = expected._relative_forecast_variance(np.arange(1, 11))
+    assert_allclose(spread**2, variance)
+
+
+def test_ets_finds_the_multiplicative_season_of_the_airline_series():
+    assert str(fit_classical("ETS", past_of(AIRLINE, 1), (12,))).endswith(",M)")
+
+
+def test_theta_matches_statsmodels():
+    expected = ThetaModel(AIRLINE, period=12).fit().forecast(12)
+
+    assert_allclose(forecast("Theta", AIRLINE, 12, (12,))[0], expected, rtol=0.01)
+
+
+@pytest.mark.parametrize("season", [7, 12])
+@pytest.mark.parametrize("kind", ["additive", "multiplicative"])
+def test_seasonal_indices_match_statsmodels(season, kind):
+    expected = seasonal_decompose(AIRLINE, kind, period=season).seasonal[:season]
+
+    assert_allclose(seasonal_indices(AIRLINE, season, kind != "additive"), expected)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_long_and_fractional_seasons_are_continued_past_gaps(name):
+    t = np.arange(340)
+    truth = 10 + np.sin(2 * np.pi * t / 52.18) + 0.5 * np.cos(6 * np.pi * t / 52.18)
+    values = truth[:300] + 0.02 * noise(300)
+    values[[*range(100, 120), 298, 299]] = np.nan
+
+    assert_allclose(forecast(name, values, 40, (52.18,))[0], truth[300:], atol=0.15)
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("factor", [1e-9, 1e12])
+def test_forecasts_scale_with_the_data(name, factor):
+    expected = np.array(forecast(name, AIRLINE, 6, (12,))) * factor
+
+    assert_allclose(forecast(name, AIRLINE * factor, 6, (12,)), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_short_and_broken_series_get_plausible_forecasts(name):
+    rng = np.random.default_rng(0)
+    for n in [*range(1, 14), 24, 25, 30]:
+        values = 10 + rng.normal(size=n)
+        values[1:][rng.random(n - 1) < 0.3] = np.nan
+
+        mean, spread = forecast(name, values, 2, (4,))
+
+        assert_allclose(mean, 10, atol=7)
+        assert (spread >= 0).all()
+
+
+def test_seasonal_naive_looks_further_back_across_a_gap():
+    mean, spread = Naive(3).predict(past_of([1, 2, 3, 4, np.nan, 6], 4))
+
+    assert_allclose(mean, [4, 2, 6, 4])
+    assert_allclose(spread, 3 * np.sqrt([1, 2, 1, 2]))
+
+
+def test_mlp_learns_a_curve_in_any_units():
+    x = np.random.default_rng(0).uniform(-1, 1, (200, 1))
+    y = 1e6 * (3 + np.sin(3 * x[:, 0]))
+
+    model = TunedMLP().fit(1e-6 * x[:150], y[:150])
+
+    assert_allclose(model.predict(1e-6 * x[150:]), y[150:], rtol=0.01)
+    assert model.network_.n_iter_ < model.network_.max_iter

@@ -1,0 +1,160 @@
+"""Scores are right, failures stay visible, and the verdict says what they show."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_series_equal
+from sklearn.linear_model import Ridge
+
+import rbfcast as rc
+from rbfcast.evaluation.models import DEFAULT_MODELS, NETWORKS
+
+AIRLINE = rc.datasets.load("airline").astype(float)
+NOISE = pd.Series(10 + np.random.default_rng(0).normal(size=120))
+
+
+def constant(value):
+    return lambda y, h: np.full(h, value)
+
+
+def test_default_models_run_and_the_good_ones_beat_the_naive_forecast():
+    original = AIRLINE.copy()
+
+    result = rc.compare(AIRLINE, h=12, n_windows=2)
+
+    assert set(result.scores.index) == set(DEFAULT_MODELS)
+    assert result.scores["mase"].is_monotonic_increasing
+    assert (result.scores.loc[["RBF", "ARIMA", "MLP", "ETS"], "skill"] > 0.2).all()
+    ahead = result.ahead[result.ahead["model"] == "RBF"]
+    assert_allclose(ahead["forecast"], rc.forecast(AIRLINE, 12)["forecast"])
+    assert_series_equal(AIRLINE, original)
+
+
+def test_scores_match_their_definitions():
+    result = rc.compare(AIRLINE, 6, 3, ["Theta", "SeasonalNaive"], level=80)
+
+    rows = result.forecasts.query("model == 'Theta'")
+    actual, low, high = rows["actual"], rows["lo-80"], rows["hi-80"]
+    error = rows["forecast"] - actual
+    scale = [AIRLINE[:origin].diff(12).abs().mean() for origin in rows["origin"]]
+    scaled = error.abs() / scale
+    missed = (low - actual).clip(0) + (actual - high).clip(0)
+    expected = {
+        "mae": error.abs().mean(),
+        "rmse": (error**2).mean() ** 0.5,
+        "smape": (200 * error.abs() / (actual + rows["forecast"])).mean(),
+        "mase": scaled.mean(),
+        "bias": error.mean(),
+        "skill": 1 - scaled.mean() / result.scores.loc["SeasonalNaive", "mase"],
+        "mase_one_step": scaled[rows["step"] == 1].mean(),
+        "mase_multi_step": scaled[rows["step"] > 1].mean(),
+        "coverage_80": 100 * actual.between(low, high).mean(),
+        "interval_score_80": ((high - low + 10 * missed) / scale).mean(),
+    }
+    assert dict(result.scores.loc["Theta", list(expected)]) == pytest.approx(expected)
+    by_step = result.scores_by_step.loc["Theta", "mase"]
+    assert_allclose(by_step, scaled.groupby(rows["step"]).mean())
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_each_series_is_scored_as_it_would_be_alone(joint):
+    wide = pd.DataFrame({"b": AIRLINE, "a": AIRLINE.to_numpy()[::-1] * 1e6})
+
+    together = rc.compare(wide, 3, 2, ["ETS"], joint=joint).scores_by_series.loc["ETS"]
+
+    for name in wide:
+        alone = rc.compare(wide[name], 3, 2, ["ETS"]).scores.loc["ETS"]
+        assert_allclose(together.loc[name], alone[together.columns].astype(float))
+
+
+def test_a_model_that_fails_once_keeps_its_row_and_gets_no_score():
+    def fragile(y, h):
+        return np.full(h, 1 / (len(y) - 117))
+
+    models = {"fragile": fragile, "endless": constant(np.inf), "Naive": "naive"}
+    result = rc.compare(NOISE, 3, 4, models)
+
+    assert "ZeroDivisionError" in result.scores.loc["fragile", "failure"]
+    assert "infinity" in result.scores.loc["endless", "failure"]
+    assert result.scores.loc["fragile"].drop("failure").isna().all()
+    assert result.scores_by_step.loc["fragile"].isna().all(axis=None)
+    assert result.verdict == "Do not use fragile here: it failed, and Naive did best."
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "n_windows", "words"),
+    [
+        (10, 15, 6, "^Use RBF: .* significant"),
+        (15, 10, 6, "^Do not use RBF here: it loses to other"),
+        (10, 15, 2, "^RBF wins, .* too thin"),
+        (15, 10, 2, "^RBF ranks 2 of 2 and loses to other, .* too thin"),
+        (10, 10.01, 6, "too thin"),
+        (10, 10, 6, "tie"),
+    ],
+)
+def test_the_verdict_follows_the_evidence(ours, theirs, n_windows, words):
+    models = {"other": constant(theirs), "RBF": constant(ours)}
+
+    verdict = rc.compare(NOISE, 5, n_windows, models).verdict
+
+    assert pd.Series([verdict]).str.contains(words).item(), verdict
+
+
+def test_users_models_are_named_and_run_beside_the_networks():
+    def last(y, h):
+        return [y[-1]] * h
+
+    models = [*NETWORKS, Ridge(), Ridge(10), rc.RBFForecaster(lags=1), last]
+    result = rc.compare(rc.datasets.logistic_map(150), 2, 1, models, lags=1)
+
+    assert set(result.scores.index) == {*NETWORKS, "Ridge", "Ridge 2", "RBF", "last"}
+    assert set(result.scores.index[:4]) == {*NETWORKS, "RBF"}
+    assert np.isnan(result.scores.loc["last", "coverage_80"])
+
+
+def test_arima_and_the_mlp_get_the_regressors():
+    X = pd.DataFrame({"x": np.random.default_rng(1).normal(size=124)})
+    y = NOISE / 10 + 3 * X["x"][:120]
+
+    result = rc.compare(y, 4, 1, ["ARIMA", "MLP"], X=X)
+
+    assert (result.scores["mae"] < 0.5).all()
+    assert_allclose(result.ahead["forecast"][:4], 1 + 3 * X["x"][120:], atol=0.3)
+    without_future = rc.compare(y, 4, 1, ["ARIMA"], X=X[:120])
+    assert without_future.ahead.empty
+    assert "no forecast ahead" in without_future.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.zeros(30), np.full(30, 7.3), 0.1 * np.arange(30), np.resize([1, 5, 2.2], 30)],
+)
+def test_exact_patterns_give_finite_scores_and_no_false_winner(values):
+    result = rc.compare(values, 3, 1)
+
+    assert np.isfinite(result.scores[["mae", "smape", "mase"]]).all(axis=None)
+    assert result.scores.loc[["RBF", "ARIMA", "ETS"], "mae"].max() < 1e-6
+    assert "tie" in result.verdict
+
+
+def test_short_and_unscored_series_do_not_stop_a_panel():
+    spans = {"full": range(40), "short": range(36, 40), "new": range(39, 40)}
+    rows = [(name, t, NOISE[t]) for name, times in spans.items() for t in times]
+
+    result = rc.compare(pd.DataFrame(rows, columns=["unique_id", "ds", "y"]), 3, 1)
+
+    assert (result.scores["failure"] == "").all()
+    assert set(result.forecasts["unique_id"]) == {"full", "short"}
+    assert any("'new' has no values on both sides" in note for note in result.notes)
+
+
+def test_progress_goes_to_standard_error_when_asked_for(capsys):
+    rc.compare(NOISE, 3, 1, ["Naive"])
+    assert capsys.readouterr() == ("", "")
+
+    rc.compare(NOISE, 3, 1, ["Naive"], progress=True)
+
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert "100%" in err
