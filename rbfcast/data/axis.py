@@ -12,14 +12,12 @@ from pandas.tseries.frequencies import to_offset
 
 from rbfcast.arrays import Indices
 from rbfcast.data.calendars import CLOSED, Calendar, Fixed, guess_calendars
-from rbfcast.data.stamps import Ruler
+from rbfcast.data.stamps import Ruler, are_years, spell_dates
 from rbfcast.errors import DataError
 
 # Stamps are irregular unless this share of neighbors are one step apart. A series
 # that has lost half its rows at random passes; a log of events does not.
 _REGULAR_SHARE = 0.4
-# Whole numbers in this range are taken for years, which have no season.
-_YEARS = range(1600, 2101)
 # Enough stamps of a frequency to show weekends, working hours and leap years.
 _SAMPLE_STAMPS = 200
 # Frequencies that name a step and leave the weekday or day of the month open.
@@ -65,6 +63,11 @@ class Axis:
     calendar: Calendar
     seasons: tuple[float, ...] | None
     on_wall: bool = False
+
+    @property
+    def days(self) -> float:
+        """The mean length of a step in days, unless the stamps are plain numbers."""
+        return self.calendar.mean_step / self.ruler.day
 
     def ticks(self, positions: Indices, anchors: Indices) -> Indices:
         dtype = np.int32 if self.ruler.dtype == np.int32 else np.int64
@@ -114,7 +117,12 @@ def find_axis(
     ``freq`` is the user's word and must fit. ``hint`` is the frequency that a
     pandas index carries, which is tried first.
     """
-    same_series, faults = times.same_series, []
+    ticks, same_series, faults = times.ticks, times.same_series, []
+    if ruler.dtype.kind == "i" and np.ptp(ticks) > 31 and spell_dates(ticks):
+        raise DataError(
+            f"{times.place(0)} is timed by numbers that spell dates. Convert them, as "
+            "in pandas.to_datetime(times.astype(str), format='%Y%m%d')."
+        )
     for axis, known in _candidates(times, ruler, freq, hint):
         positions, anchors, fault = axis._try(times)
         if fault is None and same_series.any():
@@ -173,9 +181,12 @@ def _candidates(
 
 def _guess_in_zone(times: Times, ruler: Ruler) -> list[Axis]:
     """Return the guesses on both clocks, those on their natural clock first."""
+    wall, day = ruler.to_wall(times.ticks), int(ruler.day)
+    if np.diff(wall)[times.same_series].min() > 0.9 * day:
+        wall = wall // day * day  # a skipped midnight must not shorten the step
     axes = [
         Axis(ruler, guess, guess.seasons(), on_wall)
-        for on_wall, ticks in [(False, times.ticks), (True, ruler.to_wall(times.ticks))]
+        for on_wall, ticks in [(False, times.ticks), (True, wall)]
         for guess in guess_calendars(ticks, times.same_series, ruler.day, True)
     ]
     return sorted(axes, key=lambda a: a.on_wall != _clocks(ruler, a.calendar)[0])
@@ -195,9 +206,7 @@ def _axis(ruler: Ruler, calendar: Calendar, times: Times, freq: Any) -> Axis:
         seasons = None if ruler.dtype.kind == "m" else calendar.seasons()
     elif freq is not None and (named := _calendar_of(_offset(freq), "us")):
         seasons = named.seasons()
-    elif ruler.size == 1 and all(
-        int(tick) in _YEARS for tick in (times.ticks.min(), times.ticks.max())
-    ):
+    elif ruler.size == 1 and are_years(times.ticks):
         seasons = ()
     return Axis(ruler, calendar, seasons)
 
@@ -206,8 +215,8 @@ def _contradiction(axis: Axis, times: Times, anchors: Indices, freq: Any) -> int
     """Return a row at which a grid that fits is still not the one ``freq`` names."""
     if isinstance(axis.ruler.dtype, pd.PeriodDtype):
         named = _calendar_of(_offset(freq), "us")
-        days = axis.calendar.mean_step / axis.ruler.day
-        return None if named and np.isclose(named.mean_step / named.day, days) else 0
+        same = named and np.isclose(named.mean_step / named.day / axis.days, 1)
+        return None if same else 0
     if axis.ruler.dtype.kind != "M" or (isinstance(freq, str) and freq in _ANY_ANCHOR):
         return None
     rows = times.offsets[np.unique(anchors, return_index=True)[1]]

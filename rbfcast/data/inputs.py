@@ -1,6 +1,7 @@
 """Turn any input into a Panel, alone or as the sequel of another."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Array, Indices, Matrix
-from rbfcast.data.axis import off_grid
+from rbfcast.data.axis import Axis, off_grid
 from rbfcast.data.observations import Observations, observe
 from rbfcast.data.panel import Panel, name_series
 from rbfcast.data.regressors import Coding, Regressors, require_rows
@@ -46,13 +47,7 @@ def to_history(fitted: Panel, y: Any, X: Any, columns: Columns) -> Panel:
         return y
     joint = fitted.state is not None
     table = _same_state(read_table(y, columns, joint), fitted)
-    ruler = fitted.axis.ruler
-    # Plain numbers have no step that the weights could depend on.
-    dated = table.stamps is not None and kind_of(table.stamps.dtype) == ruler.kind
-    rows = observe(table, joint, axis=fitted.axis if dated and ruler.day else None)
-    steps = np.diff(rows.positions)[np.diff(rows.series) == 0]
-    if len(steps) > 1 and steps.min() > 1:
-        raise off_grid(rows.place(1))
+    rows = _observe_history(table, joint, fitted.axis)
     return _assemble(table, rows, *_past_regressors(table, rows, X, fitted.coding))
 
 
@@ -89,7 +84,7 @@ def require_agreement(past: Panel, rows: Observations) -> None:
 
 def future_regressors(panel: Panel, X: Any, h: int) -> Array:
     """Return the regressors of the next steps, shape (n_series, h, n_regressors)."""
-    if not _uses_regressors(panel.coding, X):
+    if not uses_regressors(panel.coding, X):
         return np.empty((len(panel), h, 0))
     given = Regressors.read(X, panel.layout)
     series, positions = panel.ahead(h)
@@ -111,7 +106,8 @@ def future_regressors(panel: Panel, X: Any, h: int) -> Array:
     return coded.reshape(len(panel), h, -1)
 
 
-def _uses_regressors(coding: Coding, X: Any) -> bool:
+def uses_regressors(coding: Coding, X: Any) -> bool:
+    """Return whether there are regressors, if ``X`` and the model agree on that."""
     if coding.names and X is None:
         raise DataError(
             f"The model uses the regressors {list(coding.names)}. Pass their values "
@@ -125,6 +121,21 @@ def _uses_regressors(coding: Coding, X: Any) -> bool:
     return X is not None
 
 
+def _observe_history(table: Table, joint: bool, axis: Axis) -> Observations:
+    """Place a table on the fitted axis, or else on its own if that has the same step."""
+    if table.stamps is None or kind_of(table.stamps.dtype) != axis.ruler.kind:
+        return observe(table, joint)
+    with suppress(DataError):
+        rows = observe(table, joint, axis=axis)
+        steps = np.diff(rows.positions)[np.diff(rows.series) == 0]
+        if len(steps) < 2 or steps.min() == 1:
+            return rows
+    rows = observe(table, joint)
+    if axis.ruler.day and not np.isclose(rows.axis.days, axis.days, rtol=1e-9, atol=0):
+        raise off_grid(rows.place(min(1, len(rows.series) - 1)))
+    return rows
+
+
 def _past_regressors(
     table: Table, rows: Observations, X: Any, coding: Coding | None
 ) -> tuple[Coding, Matrix]:
@@ -135,7 +146,7 @@ def _past_regressors(
     if coding and coding.names and own and set(coding.names) <= set(own[0][0]):
         return coding, coding.encode(own)
     if coding:
-        _uses_regressors(coding, X)
+        uses_regressors(coding, X)
     given = Regressors.read(X, table.layout)
     if coding is None:
         coding = Coding.of(_without_targets(given.frame, table), *(f for f, _ in own))

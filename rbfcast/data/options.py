@@ -7,8 +7,8 @@ import numpy as np
 
 from rbfcast.arrays import Array, Indices
 from rbfcast.engine.batch import Batch
+from rbfcast.engine.windows import lag_steps
 from rbfcast.errors import DataError
-from rbfcast.limits import MAX_LAG, check_count
 
 METHODS = ("auto", "iterated", "direct")
 
@@ -36,10 +36,8 @@ def check_lags(lags: Any) -> int | tuple[int, ...] | None:
     """Return a count of lags, or the lags themselves in rising order."""
     if lags is None:
         return None
-    if isinstance(lags, str) or not np.iterable(lags):
-        return check_count(lags, "lags", MAX_LAG)
-    check_count(len(lags), "The number of lags", MAX_LAG)
-    return tuple(sorted({check_count(lag, "Each lag", MAX_LAG) for lag in lags}))
+    steps = lag_steps(lags)
+    return tuple(steps[::-1].tolist()) if np.iterable(lags) else len(steps)
 
 
 def check_seasons(season_length: Any) -> tuple[float, ...]:

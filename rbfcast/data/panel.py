@@ -16,7 +16,7 @@ from rbfcast.data.tables import TARGET, Layout
 from rbfcast.engine.batch import Batch, ranges
 
 # Up to this many values show little more than a level.
-_FEW_VALUES = 5
+FEW_VALUES = 5
 
 
 def name_series(name: Any) -> str:
@@ -78,10 +78,10 @@ class Panel:
                 f"Filled {gaps:,} missing value{'s' * (gaps > 1)} from the values "
                 "nearby; filled values are never trained on or scored."
             )
-        if len(short := np.flatnonzero(counts <= _FEW_VALUES)):
+        if len(short := np.flatnonzero(counts <= FEW_VALUES)):
             others = f" and {len(short) - 1:,} more have" if len(short) > 1 else " has"
             notes.append(
-                f"{name_series(self.ids[short[0]])}{others} only {_FEW_VALUES} values "
+                f"{name_series(self.ids[short[0]])}{others} only {FEW_VALUES} values "
                 "or fewer, too short for more than a simple forecast."
             )
         return notes

@@ -11,6 +11,9 @@ from rbfcast.arrays import Matrix, Vector
 from rbfcast.data.tables import Layout
 from rbfcast.errors import DataError
 
+# pandas infers calendar quarters in a form that is not equal to "QS".
+_INFERRED_QUARTERS = pd.offsets.QuarterBegin(startingMonth=10)
+
 
 def check_levels(level: Any) -> tuple[float, ...]:
     """Return interval levels in percent, rising and without repeats."""
@@ -49,10 +52,10 @@ def indexed_frame(
         step = numbers[1] - numbers[0] if len(numbers) > 1 else 1
         if step > 0 and (numbers[1:] - numbers[:-1] == step).all():
             stamps = pd.RangeIndex(numbers[0], numbers[-1] + step, step)
-    elif isinstance(stamps, pd.DatetimeIndex) and len(stamps) > 2:
-        freq = stamps.inferred_freq
-        # pandas infers calendar quarters under a name that few would write.
-        stamps.freq = "QS" if freq == "QS-OCT" else freq
+    elif stamps.dtype.kind in "mM":
+        stamps = type(stamps)(stamps, freq="infer")
+        if stamps.freq == _INFERRED_QUARTERS:
+            stamps.freq = "QS"
     stamps.name = layout.index_name
     return pd.DataFrame(columns.T, stamps, names, copy=False)
 

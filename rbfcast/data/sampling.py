@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Indices
-from rbfcast.data.panel import Panel
+from rbfcast.data.panel import FEW_VALUES, Panel
 
 # Far more than the engine draws its training rows from, yet small in memory.
 TRAINING_SERIES = 20_000
@@ -31,7 +31,11 @@ def choose_series(ids: pd.Index, counts: Indices) -> Indices:
 def training_sample(panel: Panel) -> Panel:
     """Return the part of ``panel`` to fit on."""
     if len(panel) > 1:
-        panel = panel.take(choose_series(panel.ids, panel.counts))
+        counts = panel.counts
+        chosen = choose_series(panel.ids, counts)
+        # A few values teach nothing, so they must not sway the other series.
+        telling = chosen[counts[chosen] > FEW_VALUES]
+        panel = panel.take(telling if len(telling) else chosen)
     batch = panel.batch
     if batch.lengths.max() <= RECENT_VALUES:
         return panel

@@ -27,6 +27,8 @@ _PER_DAY = {
 }
 # Fractional stamps may be rounded by this share of a step, as decimal years are.
 _ROUNDING = 0.1
+# Whole numbers between these are taken for years.
+_YEARS = (1600, 2100)
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,20 @@ def as_stamps(times: pd.Index | pd.Series) -> pd.Index:
     return distinct.take(codes)
 
 
+def spell_dates(numbers: Indices) -> bool:
+    """Return whether all numbers read as dates, like 202001 or 20200131."""
+    if numbers.min() > 1_000_000:
+        numbers, days = np.divmod(numbers, 100)
+        if days.min() < 1 or days.max() > 31:
+            return False
+    years, months = np.divmod(numbers, 100)
+    return bool(are_years(years) and months.min() >= 1 and months.max() <= 12)
+
+
+def are_years(numbers: Indices) -> bool:
+    return bool(_YEARS[0] <= numbers.min() and numbers.max() <= _YEARS[1])
+
+
 def show(stamp: Any) -> str:
     """Return a stamp as text, without the time of day if that is midnight."""
     return str(stamp).removesuffix(" 00:00:00")
@@ -155,10 +171,10 @@ def _parse(objects: pd.Index) -> pd.Index:
     from rbfcast.data.files.dates import parse_dates
 
     text = pd.Series(objects.astype(str))
-    try:
-        return pd.Index(pd.to_numeric(text).to_numpy())
-    except ValueError:
+    numbers = pd.to_numeric(text, errors="coerce")
+    if numbers.isna().any() or spell_dates(numbers.to_numpy()):
         return pd.Index(parse_dates(text))
+    return pd.Index(numbers.to_numpy())
 
 
 def _is_native(stamps: pd.Index) -> bool:

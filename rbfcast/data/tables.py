@@ -163,22 +163,33 @@ def dated_columns(frame: pd.DataFrame) -> list[Hashable]:
     return [name for name, dtype in frame.dtypes.items() if _is_temporal(dtype)]
 
 
-def _read_frame(frame: pd.DataFrame, columns: Columns, joint: bool) -> Table:
-    id_col = _column(frame, columns.id_col, ID, "id_col")
-    time_col = _time_column(frame, columns)
-    rest = frame.drop(columns=[name for name in (id_col, time_col) if name is not None])
+def find_columns(frame: pd.DataFrame, stated: Columns, joint: bool) -> Columns:
+    """Return the columns that hold the ids, the times and the target.
+
+    They are None if there are no ids, if the index holds the times, and if the
+    frame is wide.
+    """
+    id_col = _column(frame, stated.id_col, ID, "id_col")
+    time_col = _time_column(frame, stated)
+    rest = frame.columns.drop([c for c in (id_col, time_col) if c is not None])
     # Beside x and z, a column y is a coordinate; beside ids or ds, it is the target.
-    conventional = not joint and (id_col is not None or time_col == TIME)
-    target = _column(
-        rest, columns.target_col, TARGET if conventional else None, "target_col"
-    )
-    if target is None and rest.shape[1] == 1:
-        target = rest.columns[0]
-    if target is None and (id_col is not None or rest.shape[1] == 0):
+    usual = TARGET if not joint and (id_col is not None or time_col == TIME) else None
+    target = _column(frame, stated.target_col, usual, "target_col")
+    if target is None and len(rest) == 1:
+        target = rest[0]
+    wide = id_col is None and target is None and len(rest) > 1
+    if not wide and target not in rest:
         raise DataError(
-            f"Cannot tell which of the columns {list(rest.columns)} to forecast. Pass "
-            "target_col, or a wide frame with no id column for joint=True."
+            f"Cannot tell which of the columns {list(rest[:20])} to forecast. Pass "
+            "target_col, or for joint=True a wide frame with no id column."
         )
+    return Columns(id_col, time_col, target)
+
+
+def _read_frame(frame: pd.DataFrame, columns: Columns, joint: bool) -> Table:
+    id_col, time_col, target = vars(find_columns(frame, columns, joint)).values()
+    taken = [name for name in (id_col, time_col, target) if name is not None]
+    rest = frame.drop(columns=taken) if frame.shape[1] > len(taken) else None
     index_name = _first(time_col, frame.index.name)
     single = id_col is None and target is not None
     layout = Layout(
@@ -193,8 +204,7 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, joint: bool) -> Table:
     stamps = index_stamps(frame) if time_col is None else as_stamps(frame[time_col])
     if target is None:
         return Table(layout, ids, stamps, rest)
-    extras = rest.drop(columns=[target]) if rest.shape[1] > 1 else None
-    return Table(layout, ids, stamps, rest[target], extras)
+    return Table(layout, ids, stamps, frame[target], rest)
 
 
 def _time_column(frame: pd.DataFrame, columns: Columns) -> Hashable:

@@ -1,0 +1,153 @@
+"""Results take the form of the input, and a Panel can be cut at any time."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+
+import rbfcast as rc
+from rbfcast.data import sampling
+from rbfcast.data.inputs import to_panel
+
+MONTHS = pd.date_range("2020", periods=32, freq="MS")
+VALUES = 50 + np.random.default_rng(0).normal(size=(30, 3)).cumsum(axis=0)
+
+
+@pytest.fixture
+def wide():
+    return pd.DataFrame(VALUES, MONTHS[:30], ["z", "y", "x"])
+
+
+@pytest.fixture
+def long(wide):
+    frame = wide.rename_axis("ds").reset_index().melt("ds", value_name="value")
+    return frame.set_axis(["ds", "unique_id", "y"], axis=1)
+
+
+@pytest.mark.parametrize("wrap", [list, tuple, pd.Series, pd.DataFrame, np.vstack])
+def test_one_series_without_dates_continues_its_row_numbers(wrap):
+    result = rc.forecast(wrap(VALUES[:, 0]), 2, level=[95, 80, 99.5])
+
+    assert list(result.index) == [30, 31]
+    assert " ".join(result) == "forecast lo-80 hi-80 lo-95 hi-95 lo-99.5 hi-99.5"
+    assert_allclose(result["forecast"], rc.forecast(VALUES[:, 0], 2)["forecast"])
+
+
+@pytest.mark.parametrize(
+    ("time", "value", "options"),
+    [
+        ("ds", "y", {}),
+        ("when", "sales", {}),
+        ("when", "sales", {"time_col": "when", "target_col": "sales"}),
+    ],
+)
+def test_a_frame_with_one_value_column_is_one_series(wide, time, value, options):
+    frame = pd.DataFrame({value: VALUES[:, 0], time: MONTHS[:30]})
+    expected = rc.forecast(wide["z"].rename_axis(time), 2)
+    assert_frame_equal(rc.forecast(frame, 2, **options), expected)
+
+
+def test_several_series_give_a_long_frame_in_input_order(wide, long):
+    result = rc.forecast(long, 2, level=80)
+
+    assert list(result) == ["unique_id", "ds", "forecast", "lo-80", "hi-80"]
+    assert list(result["unique_id"]) == ["z", "z", "y", "y", "x", "x"]
+    assert list(result["ds"]) == 3 * list(MONTHS[30:])
+    for same in (wide, long.set_index(["unique_id", "ds"]), long.set_index("ds")):
+        assert_frame_equal(rc.forecast(same, 2, level=80), result)
+
+
+def test_a_long_frame_keeps_its_names_and_its_kind_of_id(long):
+    long = long.set_axis(["day", "shop", "sales"], axis=1).astype({"shop": "category"})
+    result = rc.forecast(long, 2, id_col="shop", time_col="day", target_col="sales")
+
+    assert list(result) == ["shop", "day", "forecast"]
+    assert result["shop"].dtype == long["shop"].dtype
+
+
+def test_each_series_continues_from_its_own_end(long):
+    result = rc.forecast(long.drop([0, 1, 58, 59, 89]), 1)
+    assert list(result["ds"]) == list(MONTHS[[30, 28, 29]])
+
+
+def test_a_joint_state_gives_a_long_frame_too():
+    states = pd.DataFrame(rc.datasets.henon(305), columns=["y", "x"])
+    model = rc.RBFForecaster(joint=True).fit(states[:300])
+    result = model.predict(2)
+
+    assert list(result["unique_id"]) == ["y", "y", "x", "x"]
+    assert list(result["ds"]) == [300, 301, 300, 301]
+    assert_allclose(result["forecast"], states[300:302].T.to_numpy().ravel(), atol=0.01)
+    assert_frame_equal(model.predict(2, history=states[["x", "y"]][:300]), result)
+    one_step = model.predict_one_step(states[300:].to_numpy())
+    assert_allclose(one_step["forecast"], states[300:].T.to_numpy().ravel(), atol=0.01)
+    with pytest.raises(rc.DataError, match="joint state"):
+        model.predict(2, history=states["x"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "message"),
+    [
+        (lambda f: f.assign(a=1).rename(columns={"y": "b"}), {}, r"\['b', 'a'\]"),
+        (lambda f: f, {"target_col": "sales"}, "no column 'sales' for target_col"),
+        (lambda f: f.rename(columns={"unique_id": "shop"}), {}, "id_col"),
+        (lambda f: f.replace({"unique_id": {"y": None}}), {}, "Row 31 has no value"),
+        (lambda f: f.set_axis(["ds", "y", "y"], axis=1), {}, "two columns named 'y'"),
+        (lambda f: f.assign(ds="soon"), {}, "not a date"),
+    ],
+)
+def test_an_unclear_frame_is_refused(long, spoil, options, message):
+    with pytest.raises(rc.DataError, match=message):
+        rc.forecast(spoil(long), 2, **options)
+
+
+def test_polars_in_gives_polars_out(long):
+    pl = pytest.importorskip("polars")
+    frame = pl.from_pandas(long).with_columns(pl.col("ds").cast(pl.Date))
+    model = rc.RBFForecaster(horizon=2).fit(frame)
+    result = model.predict(2, level=80)
+
+    assert list(result.schema.values()) == [pl.String, pl.Date, *3 * [pl.Float64]]
+    assert result["ds"][0] == datetime.date(2022, 7, 1)
+    assert_allclose(result[:, 2:], rc.forecast(long, 2, level=80).iloc[:, 2:])
+    for other in (
+        model.simulate(2, 3),
+        model.fitted_values(),
+        rc.forecast(frame.lazy(), 2),
+    ):
+        assert isinstance(other, pl.DataFrame)
+
+
+def test_one_polars_series_has_its_times_in_a_column():
+    pl = pytest.importorskip("polars")
+    hours = pd.date_range("2020", periods=32, freq="h", tz="Europe/Paris")
+    frame = pl.from_pandas(pd.DataFrame({"time": hours, "x": np.arange(32.0) % 5}))
+    result = rc.forecast(frame[:30].select("time", y=VALUES[:, 0]), 2, frame)
+
+    assert result.columns == ["time", "forecast"]
+    assert result["time"].equals(frame["time"][30:], check_dtypes=True)
+    assert rc.forecast(pl.Series(VALUES[:, 0]), 2)["ds"].to_list() == [30, 31]
+
+
+def test_a_panel_is_cut_at_one_time_across_its_series(long):
+    panel = to_panel(long.drop([*range(27), 58, 59, 80]))
+    cut = panel.until(panel.ends[0] - 4, since=panel.ends[0] - 10)
+    kept = long[long["ds"].between(MONTHS[20], MONTHS[25])][6:].drop(80)
+    truth, _ = panel.after(cut, 3)
+
+    assert_array_equal(cut.to_pandas(), kept[["unique_id", "ds", "y"]])
+    assert_array_equal(truth[..., 0], [[*VALUES[26:28, 1], np.nan], VALUES[26:29, 2]])
+
+
+def test_the_training_sample_keeps_to_its_budget(monkeypatch, wide):
+    monkeypatch.setattr(sampling, "RECENT_VALUES", 10)
+    monkeypatch.setattr(sampling, "TRAINING_VALUES", 20)
+    sample = sampling.training_sample(to_panel(wide))
+
+    assert len(sample) == 2
+    assert_array_equal(
+        sample.batch.values[:, 0], wide[sample.ids][-10:].T.values.ravel()
+    )

@@ -1,0 +1,111 @@
+"""A Dask frame gets the forecasts that the same frame gets locally."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import rbfcast as rc
+from rbfcast.data import sampling
+
+dd = pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+H = 4
+CUT = pd.Timestamp("2024")
+
+
+@pytest.fixture(scope="module")
+def shops():
+    """Rows in random order, so that every series is split across partitions."""
+    rng = np.random.default_rng(0)
+    months = pd.date_range("2019", periods=60 + H, freq="MS")
+    index = pd.MultiIndex.from_product([[f"shop {i}" for i in range(40)], months])
+    frame = index.to_frame(index=False, name=["unique_id", "ds"])
+    frame["price"] = rng.uniform(1, 2, len(frame))
+    frame["promo"] = rng.choice(["none", "tv"], len(frame))
+    frame.loc[frame["unique_id"] == "shop 7", "promo"] = "web"
+    frame["y"] = 90 + rng.normal(size=len(frame)).cumsum() - 9 * frame["price"]
+    frame = frame[(rng.random(len(frame)) > 0.03) | (frame["ds"] > "2023-11")]
+    return frame.sample(frac=1, random_state=0, ignore_index=True)
+
+
+@pytest.fixture
+def sales(shops):
+    return shops.loc[shops["ds"] < CUT, ["unique_id", "ds", "y"]]
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    monkeypatch.setattr(sampling, "TRAINING_VALUES", 600)
+
+
+def split(frame, n=5):
+    return dd.from_pandas(frame, npartitions=n, sort=False)
+
+
+def assert_same(lazy, local):
+    gathered, local = (
+        frame.astype({"unique_id": object}).sort_values(
+            ["unique_id", "ds"], ignore_index=True
+        )
+        for frame in (lazy.compute(), local)
+    )
+    assert list(lazy.columns) == list(local.columns)
+    assert_frame_equal(gathered, local, rtol=1e-5)
+
+
+def test_two_workers_match_the_local_forecast(sales, tmp_path):
+    split(sales).to_parquet(tmp_path, write_index=False)
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.Client(cluster),
+    ):
+        lazy = rc.forecast(dd.read_parquet(tmp_path), H, level=80)
+        assert_same(lazy, rc.forecast(sales, H, level=80))
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("method", ["direct", "iterated"])
+def test_partitions_pick_the_local_training_sample(sales, method):
+    model = rc.RBFForecaster(method, horizon=H).fit(split(sales, 11))
+
+    assert "Trained on 11 series" in model.summary()
+    assert_same(model.predict(H), rc.forecast(sales, H, method=method))
+
+
+@pytest.mark.usefixtures("small_sample")
+@pytest.mark.parametrize("form", ["dask", "pandas", "columns of y", "shared"])
+def test_regressors_follow_their_series(shops, sales, form):
+    X = shops.drop(columns="y")
+    if form == "shared":
+        X = X.groupby("ds", as_index=False)["price"].mean()
+    if form == "columns of y":
+        sales, X = shops[shops["ds"] < CUT], X[X["ds"] >= CUT]
+    lazy = rc.forecast(split(sales), H, X if form == "pandas" else split(X, 3))
+    assert_same(lazy, rc.forecast(sales, H, X))
+
+
+@pytest.mark.parametrize("index", ["unique_id", "ds"])
+def test_the_index_may_hold_the_ids_or_the_times(sales, index):
+    assert_same(rc.forecast(split(sales.set_index(index)), H), rc.forecast(sales, H))
+
+
+def test_more_partitions_than_series_are_fine(sales):
+    two = sales[sales["unique_id"] < "shop 10"]
+    assert_same(rc.forecast(split(two, 7), H), rc.forecast(two, H))
+
+
+def test_a_saved_model_holds_the_weights_and_no_series(sales, tmp_path):
+    rc.RBFForecaster(horizon=H).fit(split(sales)).save(tmp_path / "model.rbf")
+    model = rc.load(tmp_path / "model.rbf")
+
+    assert_same(model.predict(H, history=split(sales)), rc.forecast(sales, H))
+    with pytest.raises(rc.DataError, match="as history"):
+        model.predict(H)
+
+
+def test_a_frame_without_ids_is_refused(sales):
+    with pytest.raises(rc.DataError, match="long frame"):
+        rc.forecast(split(sales[["ds", "y"]]), H)
