@@ -189,7 +189,7 @@ def _type_columns(table: RawTable, options: ReadOptions, horizon: int) -> Readin
     times = read_times(table, time, options.date_order, notes) if time else None
     ids = ids or roles.find_id(table, free(), times)
     keys = _read_keys(table, ids, time, times, options.timezone)
-    targets = targets or roles.find_targets(table, free(), every)
+    targets = targets or roles.find_targets(table, free(), every, notes)
     if ids and len(targets) > 1:
         raise DataError(
             f"A file of several series takes one target: {listed(targets)}."

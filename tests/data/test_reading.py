@@ -42,6 +42,10 @@ LAYOUTS = {
     "title and decimal commas": "Umsatz, alle Filialen\n\n" + GERMAN,
     "separator line": "sep=;\n" + GERMAN,
     "title": "Sales report,\n,\n" + CLEAN,
+    "a date as title": "March 2021\n\n" + CLEAN,
+    "long preamble": "# site: a, b\n" * 70 + CLEAN,
+    "repeated header": CLEAN.replace("2020-02-01", "date,sales\n2020-02-01"),
+    "row numbers": "No,date,sales\n" + ROWS.replace("2020-", "7,2020-"),
     "metadata": "Exported,2021-05-03\nRows,14\n\n" + CLEAN,
     "units": "date,sales\n(day),(EUR)\n" + ROWS,
     "group names": "When,What\n" + CLEAN,
@@ -138,6 +142,8 @@ def test_quarters_are_read(form):
     ("header", "cells", "expected"),
     [
         ("Year", range(2018, 2022), range(2018, 2022)),
+        ("Year", ["2009/10", "2010/11", "2011/12"], [2009, 2010, 2011]),
+        *[("date", HOURS.strftime("%Y%m%d%H" + f), HOURS) for f in ["", "%M", "%M%S"]],
         ("step", range(43855, 43869), range(43855, 43869)),
         ("Date", range(43855, 43869), DAYS),
         ("timestamp", [int(t.timestamp()) for t in HOURS], HOURS.tz_localize("UTC")),
@@ -228,6 +234,8 @@ def test_a_mark_that_fits_both_readings_needs_the_decimal_option():
         (CLEAN.replace("1001.25", "1,001.25"), "Row 5 has 3 cells"),
         (CLEAN.replace("2020-01-25", ""), "Row 2 has nothing in column 'date'"),
         (CLEAN.replace("2020-01-30", "2020-02-30"), "Row 7 has '2020-02-30'"),
+        (CLEAN.replace("2020-02-07", "2O20-02-07"), "Row 15 has '2O20-02-07'"),
+        ("x,y,z\n1,5,2\n4,2,2\n3,1,7\n", "could be the target: 'x', 'y', 'z'"),
         (CLEAN.replace("2020-02-07", "2020-02-77"), "Row 15 has '2020-02-77'"),
         ("date,sales,remark\n" + ROWS.replace("\n", ',"hm\n', 1), "never closes"),
         ("date,a,b\n" + ROWS.replace("\n", ",1\n"), "could be the target: 'a', 'b'"),
@@ -274,6 +282,11 @@ def test_periods_across_the_top_become_a_long_frame(periods):
     assert list(panel["unique_id"]) == ["Chad"] * 3 + ["Peru"] * 3
     assert panel["ds"][:3].is_monotonic_increasing
     assert_array_equal(panel["y"], [1, 2, 3, 4, np.nan, 6])
+
+
+def test_a_name_written_once_covers_the_rows_below_it():
+    text = "shop,year,sold\na,2020,1\n,2021,2\n,2022,3\nb,2020,4\n,2021,5\n,2022,6\n"
+    assert "".join(read(text)["unique_id"]) == "aaabbb"
 
 
 def test_several_id_columns_are_joined():

@@ -19,6 +19,7 @@ MISSING = (
     r"(?i)(?:|na|n/a|n\.a\.|nan|nat|null|none|#[a-z/0]+[!?]?"
     "|[-\N{EN DASH}\N{EM DASH}.?]+)"
 )
+_MISSING = re.compile(MISSING)
 _DATE = re.compile(
     r"(?i)(?:[a-z]{3,9},? )?(?:"
     r"\d{1,4}[-/]\d{1,2}\b.*|\d{1,2}[-/]\d{4}|\d{4}年.*"
@@ -37,18 +38,18 @@ def kind_of_cell(cell: str) -> str:
     cell = cell.strip()
     if len(cell) > _LONGEST_VALUE:
         return "text"
-    if re.fullmatch(MISSING, cell):
+    if _MISSING.fullmatch(cell):
         return "missing"
     if _DATE.fullmatch(cell):
         return "date"
     return "number" if _NUMBER.fullmatch(cell) and ":" not in cell else "text"
 
 
-def usual_kind(cells: Iterable[str]) -> str:
-    """Return the commonest kind among the cells that are not missing."""
-    kinds = Counter(map(kind_of_cell, cells))
-    found = (kind for kind in ("number", "date", "text") if kinds[kind])
-    return max(found, key=kinds.__getitem__, default="missing")
+def usual_kind(kinds: Iterable[str]) -> str:
+    """Return the commonest kind other than "missing"."""
+    counts = Counter(kinds)
+    found = (kind for kind in ("number", "date", "text") if counts[kind])
+    return max(found, key=counts.__getitem__, default="missing")
 
 
 def is_text(column: pd.Series) -> bool:
@@ -58,9 +59,9 @@ def is_text(column: pd.Series) -> bool:
 def cast(column: pd.Series, to: pa.DataType) -> pd.Series | None:
     """Convert plainly written text at Arrow's speed, or return None."""
     try:
-        # A cast that fails is slow to do so, so a few cells go first.
-        pc.cast(pa.array(column.iloc[:100]), to)
-        values = np.asarray(pc.cast(pa.array(column), to))
+        text = pa.array(column)
+        pc.cast(text[:100], to)  # A cast is slow to fail, so a few cells go first.
+        values = np.asarray(pc.cast(text, to))
         return pd.Series(values, column.index, copy=not values.flags.writeable)
     except pa.ArrowInvalid:
         return None

@@ -36,7 +36,7 @@ _RULED_OUT = {None: (), "dmy": ("%m %d", "%y %m %d"), "mdy": ("%d %m", "%y %m %d
 _DAY_AND_CLOCK = r"(?s)^(?P<day>.*?)(?:[T\pZ]+(?P<clock>\d\d?:\d\d.*))?$"
 _CLOCK = (
     r"(?i)^(?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
-    r"(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*"
+    r":?(?P<seconds>[0-5]\d(?:[.,]\d+)?)?\s*(?:(?P<half>[ap])\.?m\.?)?\s*"
     r"(?P<zone>(?:z|utc|gmt)?(?:(?P<east>[-+]\d\d):?(?P<east_minutes>\d\d)?)?)\s*$"
 )
 # A reading must fill its calendar this many times better to rule out its rival.

@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -22,11 +23,14 @@ from rbfcast.errors import DataError
 
 Source = str | os.PathLike[str] | IO[Any]
 
-# Enough rows to get past any title, and to see what each column holds.
-_HEAD_ROWS = 60
+# Enough rows to get past any title or preamble.
+_HEAD_ROWS = 200
+# Enough rows to see what a column holds, and columns to see what a row is.
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 20, 50
 # Arrow parses by blocks of this many bytes, and a row must fit in one.
 _LONGEST_ROW = 1 << 22
 _SNIFFED_CHARACTERS = 4000
+_UNIT = re.compile(r"(?i)\s*(?:[(\[].*|.*(?:yy|dd)\W*mm.*)?")
 _YEAR = re.compile(r" ?[12][0-9]{3} ?")
 
 
@@ -41,9 +45,9 @@ class RawTable:
         """Return "missing", "date", "number" or "text" for a column."""
         column = self.cells[name]
         if is_text(column):
-            filled = column.dropna() if column.hasnans else column
-            rows = range(0, len(filled), len(filled) // _HEAD_ROWS + 1)
-            return usual_kind(filled.array[row] for row in rows)
+            filled = pa.array(column).drop_null()
+            rows = range(0, len(filled), len(filled) // _SAMPLE_ROWS + 1)
+            return usual_kind(kind_of_cell(filled[row].as_py()) for row in rows)
         if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
             return "date"
         return "number" if column.dtype.kind in "iuf" else "text"
@@ -88,12 +92,15 @@ def _read_parquet(source: Path | pa.BufferReader) -> RawTable:
         raise DataError(f"The input cannot be read as Parquet: {error}") from None
     if cells.empty:
         raise DataError("The input holds no rows of Parquet data.")
-    unnamed_counter = cells.index.name is None and cells.index.dtype.kind in "iu"
-    cells = cells.reset_index(drop=unnamed_counter, allow_duplicates=True)
+    index = cells.index
+    years = isinstance(index, pd.RangeIndex) and index.start > 0 and cells.shape[1] == 1
+    row_numbers = index.name is None and index.dtype.kind in "iu" and not years
+    cells = cells.reset_index(drop=row_numbers, allow_duplicates=True)
     # Categories, decimals, calendar dates and flags are all read as their text.
     for i, dtype in enumerate(cells.dtypes):
         if dtype.kind in "Ob" and not isinstance(dtype, pd.PeriodDtype):
-            cells.isetitem(i, cells.iloc[:, i].astype(TEXT))
+            with suppress(UnicodeError):  # Binary data is neither time nor value.
+                cells.isetitem(i, cells.iloc[:, i].astype(TEXT))
     cells.columns = _column_names(map(str, cells.columns))
     return RawTable(cells.set_axis(cells.index + 1), Notation(".", certain=True))
 
@@ -157,7 +164,7 @@ def _lines(data: bytes) -> IO[str]:
 def _sniff(data: bytes) -> str:
     # Titles come first and totals last, so the sample is taken between them.
     lines = [line.strip("\r\n") for line in islice(_lines(data), _HEAD_ROWS)]
-    lines = list(filter(None, lines))
+    lines = list(filter(None, lines))[-2 * _SAMPLE_ROWS :]
     sample = "\n".join(lines[len(lines) // 2 : -1] or lines[-1:])
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t", ";", "|", ","]  # Commas also occur inside numbers.
@@ -177,31 +184,19 @@ def _head(data: bytes, delimiter: str) -> list[list[str]]:
 
 
 def _notation(rows: list[list[str]], delimiter: str | None) -> Notation:
-    return Notation.of([cell for row in rows for cell in row], delimiter)
+    return Notation.of([c for row in rows for c in row[:_SAMPLE_COLUMNS]], delimiter)
 
 
 def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
     """Return the column names, if any, and the number of rows above the data.
 
-    The data starts where the column of dates (or else of numbers) does. Of the
-    titles, names and units above it, the names are the fullest row.
+    Of the titles, names and units above the data, the names are the fullest row.
     """
-    kinds = [[kind_of_cell(cell) for cell in row] for row in rows]
-    usual = [usual_kind(column) for column in zip_longest(*rows, fillvalue="")]
-    key = next((usual.index(k) for k in ("date", "number") if k in usual), None)
-    if key is None:
-        raise DataError(
-            "The file has no rows of numbers. It needs a column of values, usually "
-            "beside one of dates. If it has them, set the delimiter option."
-        )
-    start = next(
-        i
-        for i, row in enumerate(rows)
-        if kinds[i][key : key + 1] == [usual[key]] and not _names_years(row)
-    )
+    kinds = [list(map(kind_of_cell, row[:_SAMPLE_COLUMNS])) for row in rows]
+    start = _first_data_row(rows, kinds)
 
     def fullness(i: int) -> tuple[int, int, int]:
-        names = [cell for cell in rows[i] if cell.strip()[:1] not in "(["]
+        names = [c for c in rows[i][:_SAMPLE_COLUMNS] if not _UNIT.fullmatch(c)]
         return len(names), kinds[i].count("text"), i
 
     header = max(range(start), key=fullness, default=None)
@@ -212,8 +207,30 @@ def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
     return rows[header], next(below, start)
 
 
+def _first_data_row(rows: list[list[str]], kinds: list[list[str]]) -> int:
+    """Return where the column of dates, or else of numbers, begins."""
+    valued = [i for i, row in enumerate(kinds) if {"date", "number"} & set(row)]
+    sample = (kinds[i] for i in valued[-2 * _SAMPLE_ROWS :])
+    usual = [usual_kind(column) for column in zip_longest(*sample, fillvalue="")]
+    key = next((usual.index(k) for k in ("date", "number") if k in usual), None)
+    if key is None:
+        raise DataError(
+            "The file has no rows of numbers. It needs a column of values, usually "
+            "beside one of dates. If it has them, set the delimiter option."
+        )
+    fitting = [i for i in valued if kinds[i][key : key + 1] == [usual[key]]]
+    # A title may be a date too, but it has fewer cells than the names below it.
+    sizes = [len(row) - row.count("missing") for row in kinds]
+    for i in fitting:
+        below = next((j for j in range(i + 1, len(rows)) if sizes[j]), i)
+        is_title = below not in valued and sizes[below] > sizes[i]
+        if not (is_title or _names_years(rows[i])):
+            return i
+    return fitting[0]
+
+
 def _names_years(row: list[str]) -> bool:
-    years = [int(cell) for cell in row if _YEAR.fullmatch(cell)]
+    years = [int(cell) for cell in row[:_SAMPLE_COLUMNS] if _YEAR.fullmatch(cell)]
     return len(years) > 2 and years == list(range(years[0], years[0] + len(years)))
 
 

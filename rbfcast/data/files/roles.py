@@ -13,6 +13,10 @@ from rbfcast.errors import DataError
 Names = str | Sequence[str] | None
 
 _ID_NAME = re.compile(r"(?i)(?:.*[\W_])?(?:id|series|store|item|sku|product)")
+_BOOKKEEPING = re.compile(
+    r"(?i)column 1|unnamed: 0|#|n[or]\.?|row|(?:.*[\W_])?id|store|sku"
+    r"|year|quarter|month|week|weekday|day|hour"
+)
 _LISTED_NAMES = 30
 # In a panel most times recur. A few repeats are a fault, whatever tells them apart.
 _MOST_DISTINCT_TIMES = 0.75
@@ -73,12 +77,12 @@ def find_id(table: RawTable, free: list[str], times: pd.Series | None) -> list[s
     time_codes, distinct = times.factorize()
     many_repeats = len(distinct) <= _MOST_DISTINCT_TIMES * len(times)
     for name in sorted(free, key=lambda name: not _ID_NAME.fullmatch(name)):
-        named, column = _ID_NAME.fullmatch(name), table.cells[name]
+        named = _ID_NAME.fullmatch(name)
         if not (many_repeats or (named and len(distinct) < len(times))):
             continue
         # Numbers may be amounts. As names, they would fill most of the grid.
         rows_each = 2 if named or table.kind(name) == "text" else len(distinct) / 2
-        codes, labels = column.factorize(use_na_sentinel=False)
+        codes, labels = _fill_down(table.cells[name]).factorize(use_na_sentinel=False)
         if max(rows_each, 2) * len(labels) <= len(times):
             pairs = np.sort(codes * len(distinct) + time_codes)
             if (pairs[1:] != pairs[:-1]).all():
@@ -88,27 +92,41 @@ def find_id(table: RawTable, free: list[str], times: pd.Series | None) -> list[s
 
 def read_ids(table: RawTable, names: list[str]) -> pd.Series:
     """Return each row's series; several columns are joined by slashes."""
-    ids, *parts = (parse_labels(table.cells[name], required=True) for name in names)
+    ids, *parts = (
+        parse_labels(_fill_down(table.cells[n]), required=True) for n in names
+    )
     for part in parts:
         ids = ids.astype(str) + "/" + part.astype(str)
     return ids
 
 
-def find_targets(table: RawTable, free: list[str], every: bool) -> list[str]:
+def _fill_down(column: pd.Series) -> pd.Series:
+    """Repeat names that are written once above their rows, as merged cells are."""
+    return column.ffill() if 2 * column.count() < len(column) else column
+
+
+def find_targets(
+    table: RawTable, free: list[str], every: bool, notes: list[str]
+) -> list[str]:
     """Return the one column of values, or with ``every`` all that could be it."""
     numeric = [name for name in free if table.kind(name) == "number"]
-    if len(numeric) > 1 and numeric[0] == "column 1" and "column 2" not in table.cells:
-        del numeric[0]  # Row numbers, as pandas and R write them.
     if not numeric:
         raise DataError(
             "No column holds numbers to forecast. The columns are "
             f"{listed(list(table.cells.columns))}; check them, or set target_col."
         )
-    if every or len(numeric) == 1:
-        return numeric
-    if named := [name for name in numeric if name.casefold() == "y"]:
-        return named[:1]
+    likely = numeric
+    if "column 2" not in table.cells:  # Without a header, no name says anything.
+        likely = [n for n in numeric if not _BOOKKEEPING.fullmatch(n)] or numeric
+    by_name = {name.casefold(): name for name in likely}
+    # Beside x and z, a column y is a coordinate.
+    if not every and "y" in by_name and not {"x", "z"} <= set(by_name):
+        likely = [by_name["y"]]
+    if len(likely) == 1 < len(numeric):
+        notes.append(f"Took {likely[0]!r} as the target, out of {listed(numeric)}.")
+    if every or len(likely) == 1:
+        return likely
     raise DataError(
-        f"Several columns could be the target: {listed(numeric)}. "
+        f"Several columns could be the target: {listed(likely)}. "
         "Set target_col to one or more of them, or to '*' for all."
     )

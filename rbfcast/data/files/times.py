@@ -29,6 +29,8 @@ _DATE_NAME = re.compile(
     r"|yearmonth|quarter|period)"
 )
 _COUNT_NAME = re.compile(r"(?i)year|jahr|t|step|index")
+# Turns 202001311230 into 20200131 12:30.
+_SPACE_OUT_CLOCK = (r"^(\d{8})(\d\d):?(\d\d)(\d\d)?$", r"\1 \2:\3:\4")
 # As days since 1899-12-30, the years 1927 to 2063; as Unix time, 1973 to 2096.
 _SERIAL_DAYS = (10_000, 60_000)
 _UNIX_SECONDS = (1e8, 4e9)
@@ -72,17 +74,23 @@ def _counts_up(column: pd.Series) -> bool:
 
 
 def drop_footer(table: RawTable, time: list[str], notes: list[str]) -> RawTable:
-    """Drop totals and remarks below the last time, and rows of spaces anywhere."""
+    """Drop totals and remarks after the last time, and blanks and repeated headers."""
     cells = table.cells
     if not time or not is_text(column := cells[time[0]]):
         return table
-    untimed = column.str.isspace().fillna(True) | (column == "").fillna(True)
+    untimed = column.isin(["", column.name]) | column.str.isspace().fillna(True)
     if untimed.any():
         rows = cells[untimed].astype(TEXT).fillna("")
-        blank = (rows.apply(lambda part: part.str.strip()) == "").all(axis=1)
-        cells = cells.drop(rows.index[blank])
+        idle = rows.apply(lambda part: part.str.strip().isin(["", part.name]))
+        cells = cells.drop(rows.index[idle.all(axis=1)])
     last = cells[time[0]].iloc[-_LONGEST_FOOTER:].fillna("")
-    timed = last.index[[kind_of_cell(cell) in ("date", "number") for cell in last]]
+    # One word that starts with a digit is a mistyped time, not a remark.
+    timed = last.index[
+        [
+            kind_of_cell(c) == "date" or bool(re.fullmatch(r"\s*-?\d\S*\s*", c))
+            for c in last
+        ]
+    ]
     if len(timed) and timed[-1] != last.index[-1]:
         notes.append(f"Left out the rows after row {timed[-1]}, which have no time.")
         cells = cells.loc[: timed[-1]]
@@ -101,10 +109,21 @@ def read_times(
     if not is_text(column):
         refuse_first(column, column.isna(), "where a time should be. Fill it in.")
         return column
+    if (years := _fiscal_years(column)) is not None:
+        return years
     times = parse_dates(column, date_order)
     if re.fullmatch(r"\d\d?\D\d\d?", column.iloc[0].strip()):
         notes.append(f"Read {column.iloc[0]!r} as {times.iloc[0]:%B %Y}.")
     return times
+
+
+def _fiscal_years(column: pd.Series) -> pd.Series | None:
+    """Read 2010/11 as 2010, unless some cell shows that the column holds months."""
+    for cell in column.array:
+        match = re.fullmatch(r"(\d{4})[-/](\d\d)", str(cell))
+        if not match or int(match[2]) != (int(match[1]) + 1) % 100:
+            return None
+    return column.str[:4].astype(np.int64)
 
 
 def _join_parts(parts: pd.DataFrame) -> pd.Series:
@@ -125,10 +144,11 @@ def _read_numeric_times(table: RawTable, name: str, notes: list[str]) -> pd.Seri
     """Read 20200131, 2020.01, spreadsheet serials and Unix time as dates."""
     column = table.cells[name]
     year = r"(?:1[89]|2[01])\d\d"
-    pattern = rf"{year}(?:\d\d|\d{{4}}|\.\d\d)|\d\d\.{year}"
+    pattern = rf"{year}(?:(?:\d\d){{1,5}}|\.\d\d)|\d\d\.{year}"
     if re.fullmatch(pattern, str(column.iloc[0]).strip()):
+        digits = column.astype(TEXT).str.replace(r"^(\d{10})$", r"\1:00", regex=True)
         with suppress(DataError):
-            return parse_dates(column)
+            return parse_dates(digits.str.replace(*_SPACE_OUT_CLOCK, regex=True))
     numbers = parse_numbers(column, table.notation)
     problem = "where a time should be. Correct the cell."
     refuse_first(column, ~(numbers.abs() < 2.0**63), problem)
