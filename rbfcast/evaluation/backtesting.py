@@ -217,7 +217,8 @@ def prepare(
 ) -> tuple[RBFForecaster, Panel]:
     """Check the options and the data, so that neither passes for a model's failure."""
     h = check_count(h, "h", MAX_HORIZON)
-    base = RBFForecaster(**options | {"horizon": options.get("horizon") or h})
+    base = RBFForecaster(**options)
+    base.horizon = h if base.horizon is None else base.horizon
     panel = base.read(y, X)
     base._settings(panel)
     return base, panel

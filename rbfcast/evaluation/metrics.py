@@ -80,9 +80,10 @@ def score(
 
 
 def skill(mase: Array, reference: Array) -> Array:
-    """Return the share of the reference's error that is removed."""
+    """Return the share of the reference's error that is removed, if it has any."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(mase == reference, 0, 1 - mase / reference)
+        ratios = np.where(reference > 0, mase / reference, np.nan)
+    return np.where(mase == reference, 0, 1 - ratios)
 
 
 def autocorrelation(residuals: Array, n_lags: int) -> Vector:

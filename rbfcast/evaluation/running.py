@@ -14,7 +14,7 @@ from rich.progress import Progress
 from rbfcast.arrays import Array, Indices, Matrix
 from rbfcast.data.panel import Panel
 from rbfcast.errors import DataError
-from rbfcast.evaluation.models import Entrant, PerSeries
+from rbfcast.evaluation.models import Entrant, PerSeries, SeriesFits
 from rbfcast.evaluation.splitting import Window
 from rbfcast.evaluation.workers import run_tasks
 from rbfcast.forecaster import RBFForecaster
@@ -84,11 +84,12 @@ class Task:
             run.values[:, i, self.panel.ids.get_indexer(past.ids)] = values
         run.seconds = perf_counter() - start
         if self.final and isinstance(model, RBFForecaster):
-            facts = {"Method": model.model_.method, "Why": model.reason_}
-            facts |= model.model_.describe()
+            facts = model.model_.describe()
+            if model.network is None:
+                facts = {"Method": model.model_.method, "Why": model.reason_} | facts
             run.choices["\n".join(f"{k}: {v}" for k, v in facts.items())] += 1
             run.residuals = _residuals(model, past)
-        elif self.final and model:
+        elif self.final and isinstance(model, SeriesFits):
             run.choices.update(map(str, model.fits.values()))
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from rbfcast.arrays import Array
 from rbfcast.data.panel import Panel
 from rbfcast.errors import DataError
+from rbfcast.evaluation.significance import MIN_SEPARATE_WINDOWS
 from rbfcast.limits import MAX_RESULT_VALUES, check_count
 
 # Two values are the fewest that show a change.
@@ -114,7 +115,8 @@ def make_plan(
         most = WINDOWS_IF_LARGE if len(rows) > LARGE_ROWS else most
         # Testing on at most the later half leaves enough to learn from.
         room = max(length - max(length // 2, window or 0, MIN_TRAINING) - h, 0)
-        step = step or min(h, max(room // (WINDOWS_IF_LARGE - 1), 1))
+        # Windows overlap only if too few fit side by side to test a lead.
+        step = step or min(h, max(room // (MIN_SEPARATE_WINDOWS - 1), 1))
         n_windows = min(most, room // step + 1)
     step = step or h
     first = end - h - (n_windows - 1) * step

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import numpy as np
 import pandas as pd
 
 from rbfcast.data.panel import name_series
@@ -11,6 +10,8 @@ from rbfcast.evaluation.backtesting import Backtests
 from rbfcast.evaluation.significance import MIN_SEPARATE_WINDOWS
 
 SIGNIFICANCE = 0.05
+# No one would choose a model for a smaller difference in error.
+TIE = 0.01
 N_CHOICES = 3
 
 
@@ -24,29 +25,32 @@ def write_verdict(scores: pd.DataFrame, subject: str, n_windows: int) -> str:
         return f"Do not use {subject} here: it failed, and {rivals.index[0]} did best."
     if rivals.empty:
         return f"There is no verdict on {subject}: no other model gave a forecast."
-    rival = rivals.index[0]
-    ours, theirs = ranked.loc[subject, "mase"], ranked.loc[rival, "mase"]
-    if np.isclose(ours, theirs):
-        return f"{subject} and {rival} tie for the lowest error, so either will do."
-    backtests = f"{n_windows} backtest{'s' * (n_windows > 1)}"
-    thin = f"the evidence from {backtests} is too thin to rule out chance"
-    if ours < theirs:
-        lead = (
-            f"{_percent(1 - ours / theirs)} lower than that of {rival}, the next best"
+    ours, best = ranked.loc[subject, "mase"], rivals["mase"].iloc[0]
+    significant = rivals["p_value"] < SIGNIFICANCE
+    better = rivals["mase"][rivals["mase"] < ours]
+    thin = f"the evidence from {n_windows} backtest{'s' * (n_windows > 1)} is too thin"
+    if abs(ours - best) <= TIE * max(ours, best):
+        return (
+            f"{subject} and {rivals.index[0]} tie: their errors are within {TIE:.0%}."
         )
-        if (rivals["p_value"] < SIGNIFICANCE).all():
+    if better.empty:
+        lead = (
+            f"{_saving(ours, best)} lower than that of the next best, {rivals.index[0]}"
+        )
+        if significant.all():
             return f"Use {subject}: its error is {lead}, and its lead is significant."
-        return f"{subject} wins, with an error {lead}, but {thin}."
-    rank = f"{1 + (rivals['mase'] < ours).sum()} of {len(ranked)}"
-    loss = f"loses to {rival}, whose error is {_percent(1 - theirs / ours)} lower"
-    if rivals.loc[rival, "p_value"] < SIGNIFICANCE:
-        return f"Do not use {subject} here: it {loss}, and the gap is significant."
-    return f"{subject} ranks {rank} and {loss}, but {thin}."
+        return f"{subject} has the lowest error, {lead}, but {thin} to rule out chance."
+    proven = better[significant[better.index]]
+    rival = (better if proven.empty else proven).index[0]
+    loss = f"loses to {rival}, whose error is {_saving(better[rival], ours)} lower"
+    if proven.empty:
+        rank = f"{1 + len(better)} of {len(ranked)}"
+        return f"{subject} ranks {rank} and {loss}, but {thin} to rule out chance."
+    return f"Do not use {subject} here: it {loss}, and the gap is significant."
 
 
-def _percent(share: float) -> str:
-    if share < 0.005:
-        return "less than 1%"
+def _saving(lower: float, higher: float) -> str:
+    share = 1 - lower / higher
     return "over 99%" if share > 0.99 else f"{share:.0%}"
 
 

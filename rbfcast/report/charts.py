@@ -26,6 +26,7 @@ from rbfcast.report.plots import (
 
 # Shapes repeat what the colors say, for print and for color-blind readers.
 MARKERS = "os^DvPX*h<>"
+ORIGIN_MARKER = {"markevery": [0], "markersize": 6, "markerfacecolor": "white"}
 # More of these would blur into each other and swell the page.
 MAX_WINDOWS, MAX_STEP_POINTS = 24, 36
 N_LAGS, N_BINS = 24, 20
@@ -65,7 +66,7 @@ def draw_backtests(ax: Axes, result: Comparison, name: str, series: int) -> None
     draw_actual(ax, past)
     for frame in frames:
         # The narrowest interval alone, since windows may overlap.
-        draw_path(ax, frame.iloc[:, :3], markevery=[0], **_style(result, name))
+        draw_path(ax, frame.iloc[:, :3], **_style(result, name) | ORIGIN_MARKER)
     add_legend(ax)
 
 
@@ -96,6 +97,7 @@ def draw_error_by_step(ax: Axes, result: Comparison, names: Collection[str]) -> 
         ax.set_ylim(bottom=0)
     ax.set(xlabel="steps ahead", ylabel="MASE")
     tidy(ax)
+    ax.locator_params("x", nbins=9)
     add_legend(ax)
 
 

@@ -117,9 +117,10 @@ def scope(result: Comparison) -> str:
     """Say what data was tested, and how."""
     backtests = result.backtests
     count = len(backtests.labels)
+    counted = f"{count:,}" if count > 1 else "One"
     span = backtests.span().astype(str)
     return (
-        f"{count:,} series from {span[0]} to {span[1]}: "
+        f"{counted} series from {span[0]} to {span[1]}: "
         f"{backtests.plan}; {backtests.scored.sum():,} values scored."
     )
 

@@ -77,9 +77,9 @@ def _examples(result: Comparison) -> dict[int, str]:
     if len(order) <= 3:
         return {series: f": {labels[series]}" for series in order}
     leader = next(iter(result.finalists), result.subject)
-    picks = {"a typical": len(order) // 2, "the best": 0, "the worst": -1}
+    picks = {"typical": len(order) // 2, "best": 0, "worst": -1}
     return {
-        order[i]: f": {labels[order[i]]} ({kind} series for {leader})"
+        order[i]: f": {labels[order[i]]} ({leader}'s {kind})"
         for kind, i in picks.items()
     }
 

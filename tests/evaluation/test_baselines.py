@@ -147,4 +147,4 @@ def test_mlp_learns_a_curve_in_any_units():
     model = TunedMLP().fit(1e-6 * x[:150], y[:150])
 
     assert_allclose(model.predict(1e-6 * x[150:]), y[150:], rtol=0.01)
-    assert model.network_.n_iter_ < model.network_.max_iter
+    assert model.perceptron_.n_iter_ < model.perceptron_.max_iter

@@ -87,9 +87,9 @@ def test_a_model_that_fails_once_keeps_its_row_and_gets_no_score():
     [
         (10, 15, 6, "^Use RBF: .* significant"),
         (15, 10, 6, "^Do not use RBF here: it loses to other"),
-        (10, 15, 2, "^RBF wins, .* too thin"),
+        (10, 15, 2, "^RBF has the lowest error, .* too thin"),
         (15, 10, 2, "^RBF ranks 2 of 2 and loses to other, .* too thin"),
-        (10, 10.01, 6, "too thin"),
+        (10.2, 9.9, 6, "too thin"),
         (10, 10, 6, "tie"),
     ],
 )

@@ -178,8 +178,9 @@ def _factors(parameters: Vector, orders: Orders, season: int) -> list[Vector]:
 
 def _polynomials(factors: list[Vector]) -> tuple[Vector, Vector]:
     """Multiply out the AR and the MA factors."""
+    ar, ma, seasonal_ar, seasonal_ma = factors
     # The trailing zero keeps lfilter off its slow path for pure AR models.
-    return np.convolve(*factors[::2]), np.append(np.convolve(*factors[1::2]), 0.0)
+    return np.convolve(ar, seasonal_ar), np.append(np.convolve(ma, seasonal_ma), 0.0)
 
 
 def _is_stable(parameters: Vector, orders: Orders, radius: float) -> bool:

@@ -38,15 +38,15 @@ class TunedMLP(RegressorMixin, BaseEstimator):
         y = self.outputs_.transform(targets)
         y = y[:, 0] if y.shape[1] == 1 else y
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.network_ = self._search(X, y)
-            self.network_.set_params(max_iter=MAX_ITERATIONS).fit(X, y)
+            self.perceptron_ = self._search(X, y)
+            self.perceptron_.set_params(max_iter=MAX_ITERATIONS).fit(X, y)
         return self
 
     def predict(self, X: Matrix) -> Array:
         """Return shape (n_rows,) for one output, else (n_rows, n_outputs)."""
         # Rollouts call this at every step, where scikit-learn's checks would
         # cost many times the arithmetic.
-        weights, biases = self.network_.coefs_, self.network_.intercepts_
+        weights, biases = self.perceptron_.coefs_, self.perceptron_.intercepts_
         scaled = (X - self.inputs_.mean_) / self.inputs_.scale_
         outputs = np.tanh(scaled @ weights[0] + biases[0]) @ weights[1] + biases[1]
         outputs = outputs * self.outputs_.scale_ + self.outputs_.mean_

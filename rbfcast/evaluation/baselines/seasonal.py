@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lstsq
+from scipy.linalg import lstsq, qr
 
 from rbfcast.arrays import Matrix, Vector
 
@@ -79,7 +79,8 @@ def fit_fourier(
         columns = design(np.concatenate([chosen, extra]))
         if len(changes) > columns.shape[1] + 1:
             # The last column of R holds what each column adds to those before it.
-            gains = np.linalg.qr(np.column_stack([columns, changes]), "r")[:, -1] ** 2
+            factor = qr(np.column_stack([columns, changes]), mode="r")[0]
+            gains = factor[: factor.shape[1], -1] ** 2
             left = np.cumsum(gains[::-1])[::-1][-2 * len(extra) - 1 :: 2]
             aic = len(changes) * np.log(left + 1e-300) + 4 * np.arange(len(left))
             chosen = np.concatenate([chosen, extra[: aic.argmin()]])
