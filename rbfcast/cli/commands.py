@@ -166,7 +166,7 @@ def _split(reading: Reading) -> tuple[Any, pd.DataFrame | None]:
     return y.iloc[:, 0] if y.shape[1] == 1 else y, X
 
 
-def _columns(reading: Reading) -> dict[str, str | None]:
+def _columns(reading: Reading) -> dict[str, Any]:
     names = [reading.id_col, reading.time_col, reading.targets[0]]
     # Without ids, the times are an index and the targets are all the columns.
     return dict(

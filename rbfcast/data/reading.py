@@ -189,15 +189,11 @@ def _type_columns(table: RawTable, options: ReadOptions, horizon: int) -> Readin
     times = read_times(table, time, options.date_order, notes) if time else None
     ids = ids or roles.find_id(table, free(), times)
     keys = _read_keys(table, ids, time, times, options.timezone)
+    if options.aggregate == "count" and not targets:
+        table = replace(table, cells=table.cells.assign(count=1.0))
+        targets = ["count"]
     targets = targets or roles.find_targets(table, free(), every, notes)
-    if ids and len(targets) > 1:
-        raise DataError(
-            f"A file of several series takes one target: {listed(targets)}."
-        )
-    values = {
-        name: parse_numbers(table.cells[name], table.notation) for name in targets
-    }
-    frame = pd.DataFrame(keys | values, copy=False)
+    frame = pd.DataFrame(keys | _read_targets(table, targets, ids), copy=False)
     id_col, time_col = "/".join(ids) or None, list(keys)[-1] if keys else None
     reading = Reading(frame, id_col, time_col, targets, [], notes)
     if horizon and not regressors and free():
@@ -208,6 +204,16 @@ def _type_columns(table: RawTable, options: ReadOptions, horizon: int) -> Readin
         notes.append("Found no column of times, so the rows are taken in order.")
     frame.index = pd.RangeIndex(len(frame))
     return replace(reading, regressors=regressors)
+
+
+def _read_targets(
+    table: RawTable, targets: list[str], ids: list[str]
+) -> dict[str, pd.Series]:
+    if ids and len(targets) > 1:
+        raise DataError(
+            f"A file of several series takes one target: {listed(targets)}."
+        )
+    return {name: parse_numbers(table.cells[name], table.notation) for name in targets}
 
 
 def _read_keys(

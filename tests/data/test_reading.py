@@ -311,6 +311,13 @@ def test_resampling_agrees_with_pandas(receipts, aggregate):
     assert daily.to_dict() == expected.to_dict()
 
 
+def test_a_list_of_events_can_be_counted(receipts):
+    counts = read(
+        receipts.index.to_series().to_csv(index=False), resample="D", aggregate="count"
+    )
+    assert counts.to_dict() == receipts.resample("D").size().to_dict()
+
+
 def test_each_series_gets_zeros_for_periods_without_rows():
     text = (
         "shop,day,y\nb,2020-01-01,1\nb,2020-01-01,2\na,2020-01-02,4\nb,2020-01-03,5\n"

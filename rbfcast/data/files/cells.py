@@ -72,9 +72,9 @@ def parse_labels(column: pd.Series, required: bool = False) -> pd.Series:
     codes, labels = column.factorize(use_na_sentinel=False)
     if is_text(column):
         labels = labels.str.replace("\xa0", " ").str.strip().str.normalize("NFC")
-        names = [label or None for label in labels.fillna("")]
-        whole = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name or "") for name in names)
-        labels = pd.Index(map(int, names) if whole else names)
+        names = labels.fillna("").tolist()
+        whole = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in names)
+        labels = pd.Index([int(name) if whole else name or None for name in names])
     if required and labels.hasnans:
         problem = "where a series name should be. Fill it in."
         refuse_first(column, pd.Series(labels.isna()[codes]), problem)

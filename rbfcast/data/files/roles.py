@@ -67,8 +67,8 @@ def turn_periods_into_rows(table: RawTable) -> RawTable:
 
 def find_id(table: RawTable, free: list[str], times: pd.Series | None) -> list[str]:
     """Return the column, if there is one, that tells rows with one time apart."""
-    if named := [name for name in free if name.casefold() == "unique_id"]:
-        return named
+    if conventional := [name for name in free if name.casefold() == "unique_id"]:
+        return conventional[:1]
     if times is None:
         return [name for name in free if name.casefold() in ("id", "series")][:1]
     index = pd.Index(times, copy=False)
