@@ -28,8 +28,9 @@ MAX_RESAMPLED_ROWS = 100_000_000
 MAX_CENTERS = 10_000
 # Distinct rows in exact interpolation, which puts a unit on each.
 MAX_INTERPOLATION_ROWS = MAX_CENTERS
-# Terms in a network's polynomial tail, which add to the size of those matrices.
+# A network's polynomial terms and outputs, which add to the size of those matrices.
 MAX_TAIL_TERMS = 5_000
+MAX_OUTPUTS = 2_000
 
 
 def check_count(value: Any, name: str, limit: int) -> int:

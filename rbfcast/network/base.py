@@ -10,14 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from rbfcast import limits
 from rbfcast.arrays import Matrix, Vector
 from rbfcast.errors import DataError
 from rbfcast.network.basis import Network
 from rbfcast.network.samples import Samples
-
-# Up to this many rows, training starts by sorting them and merging repeats, so
-# that row order changes nothing and a weight of 2 is the same as two copies.
-MAX_MERGED_ROWS = 20_000
 
 
 class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -41,8 +38,9 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         samples = Samples(np.asarray(X), targets.reshape(len(targets), -1), weights)
         if not weights.all():
             samples = samples[weights > 0]
-        if len(samples) <= MAX_MERGED_ROWS:
-            samples = samples.merged(np.hstack([samples.inputs, samples.targets]))
+        limits.check_count(
+            samples.targets.shape[1], "The width of y", limits.MAX_OUTPUTS
+        )
         network = self._train(samples, rng)
         shaped = network.weights.reshape(-1, *targets.shape[1:])
         self.network_ = Network(network.basis, shaped)

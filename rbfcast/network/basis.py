@@ -49,6 +49,11 @@ class Basis:
     def n_columns(self) -> int:
         return self.n_tail + len(self.centers)
 
+    @property
+    def bias(self) -> int:
+        """The index of the column of ones, if there is a tail."""
+        return self.centers.shape[1] if self.degree > 0 else 0
+
     @cached_property
     def origin(self) -> Vector:
         """The median center. Inputs are measured from it, in the tail too."""

@@ -36,7 +36,7 @@ def kmeans(
     if len(points) > size:
         rows = rng.choice(len(points), size, replace=False)
         points, weights = points[rows], weights[rows]
-    centers = points[_spread_out(points, n_centers, rng)]
+    centers = points[spread_out(points, n_centers, rng)]
     weighted_columns = np.ascontiguousarray(points.T * weights)
     labels = np.full(len(points), -1)
     for _ in range(n_rounds):
@@ -68,7 +68,7 @@ def mixture(points: Matrix, start: Matrix) -> tuple[Matrix, Vector]:
     from sklearn.mixture import GaussianMixture
 
     variance = squared_gaps(points, start).mean() / points.shape[1]
-    if variance == 0:
+    if variance <= np.finfo(float).eps * points.var(axis=0).mean():
         return start, neighbor_distances(start)
     # In units of the starting clusters, where one floor on the variances serves
     # all data: a component on a single point would have no width.
@@ -96,7 +96,7 @@ def farthest_points(points: Matrix, n_centers: int) -> Matrix:
 
     The first ``k`` of them are therefore the answer for ``k`` centers.
     """
-    return points[_spread_out(points, n_centers, None)]
+    return points[spread_out(points, n_centers)]
 
 
 def nearest(points: Matrix, centers: Matrix) -> Indices:
@@ -126,8 +126,8 @@ def neighbor_distances(centers: Matrix) -> Vector:
     return np.sqrt(np.mean(distances[:, 1:] ** 2, axis=1))
 
 
-def _spread_out(
-    points: Matrix, n_centers: int, rng: np.random.Generator | None
+def spread_out(
+    points: Matrix, n_centers: int, rng: np.random.Generator | None = None
 ) -> list[int]:
     """Pick rows far from earlier picks: the farthest, or by chance given ``rng``."""
     shifted = (points - points.mean(axis=0)).astype(np.float64, copy=False)

@@ -27,7 +27,7 @@ class RBFRegressor(base.NetworkRegressor):
     Parameters
     ----------
     n_centers : int, optional
-        The most units to place. The default grows with the data, up to 300.
+        The most units to place. The default grows with the data.
     centers : {"kmeans", "random", "mixture", "farthest", "all"} or array
         "all" puts a unit on every distinct row, for exact interpolation.
     width : float, array, or {"auto", "mean_distance", "max_distance", "nearest", \
@@ -37,7 +37,8 @@ class RBFRegressor(base.NetworkRegressor):
     kernel : {"gaussian", "multiquadric", "inverse_multiquadric", "thin_plate", "cubic"}
     alpha : float or {"auto", "loo", "gcv"}
         The penalty on the squares of the units' weights; 0 is the pseudo-inverse.
-        "auto" is leave-one-out, GCV on large data, and 0 with ``centers="all"``.
+        "auto" is leave-one-out steadied by the marginal likelihood, GCV on large
+        data, and 0 with ``centers="all"``.
     degree : int, optional
         Of the polynomial tail: 0 is a bias alone and -1 is none. The default is 1
         for thin plate and cubic units, and otherwise 0.
@@ -172,6 +173,7 @@ class IncrementalRBFRegressor(base.NetworkRegressor):
         self.random_state = random_state
 
     def _train(self, samples: Samples, rng: np.random.Generator) -> Network:
+        samples = samples.canonical()
         cap = _check_n_centers(self.max_centers, "max_centers")
         rules = growth.Rules(
             goal=base.check_number(self.goal, "goal"),
@@ -212,8 +214,8 @@ class GradientRBFRegressor(base.NetworkRegressor):
         "gd" is plain gradient descent, with a step short enough to lower the cost.
     learn_scale : bool
         Whether to train a scale for each input, which mutes irrelevant ones.
-    alpha : float
-        The penalty on the squares of the units' weights.
+    alpha : float or "auto"
+        The penalty on the squares of the units' weights. "auto" follows the noise.
     max_iter : int
     validation_fraction : float or None
         The share of rows held out to stop training when their error stops falling,
@@ -235,7 +237,7 @@ class GradientRBFRegressor(base.NetworkRegressor):
         init: str = "hybrid",
         optimizer: str = "lbfgs",
         learn_scale: bool = False,
-        alpha: float = 1e-6,
+        alpha: float | str = "auto",
         max_iter: int = 300,
         validation_fraction: float | None = 0.15,
         random_state: Any = 0,
@@ -257,11 +259,13 @@ class GradientRBFRegressor(base.NetworkRegressor):
                 self.optimizer, "optimizer", gradient.OPTIMIZERS
             ),
             learn_scale=bool(self.learn_scale),
-            alpha=base.check_number(self.alpha, "alpha"),
+            alpha=None
+            if self.alpha == "auto"
+            else base.check_number(self.alpha, "alpha"),
             max_iter=limits.check_count(self.max_iter, "max_iter", sys.maxsize),
             validation_fraction=_check_fraction(self.validation_fraction),
         )
-        network, self.cost_path_ = gradient.fit_gradient(samples, plan, rng)
+        network, self.cost_path_ = gradient.fit_gradient(samples.canonical(), plan, rng)
         self.n_iter_ = max(len(self.cost_path_) - 1, 1)
         return network
 

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from rbfcast.arrays import Matrix, Vector
 from rbfcast.network import hybrid
 from rbfcast.network.basis import Basis, Network
-from rbfcast.network.penalty import fit_output
+from rbfcast.network.penalty import draw_pilot, fit_output, try_basis
 from rbfcast.network.samples import Samples
 from rbfcast.network.solver import RidgePath, gram_factor
 from rbfcast.parallel import one_blas_thread, row_blocks
@@ -28,7 +28,12 @@ FEWEST_CENTERS, MOST_CENTERS = 10, 40
 # The hidden layer is trained on this many rows a parameter, and no fewer than this.
 ROWS_PER_PARAMETER, MIN_ROWS = 20, 10_000
 # Fewer held-out rows than this say too little to be worth losing.
-MIN_HELD_ROWS = 8
+MIN_HELD_ROWS = 3
+# The default penalty is this times the noise's share of the variance, over the
+# rows: a few noisy rows need a firm one. This many rows show noise-free data.
+NOISE_PENALTY, NOISE_ROWS = 10.0, 100
+# A row's least penalty, which keeps the Gram matrix safe.
+MIN_PENALTY = 1e-13
 # A start with units so wide that their weights must cancel is hard to leave.
 START_MIN_SHARE = 1e-5
 
@@ -41,7 +46,7 @@ class Plan:
     init: str
     optimizer: str
     learn_scale: bool
-    alpha: float
+    alpha: float | None
     max_iter: int
     validation_fraction: float
 
@@ -70,11 +75,12 @@ class Objective:
         start, n_centers = self.start, len(self.start.centers)
         shifts, logs = np.split(hidden, [start.centers.size])
         factors = np.exp(logs.clip(-MAX_LOG_CHANGE, MAX_LOG_CHANGE))
+        scale = np.asarray(start.scale)
         return replace(
             start,
-            centers=start.centers + shifts.reshape(n_centers, -1) * start.scale,
+            centers=start.centers + shifts.reshape(n_centers, -1) * scale,
             widths=start.widths * factors[:n_centers],
-            scale=start.scale * (factors[n_centers:] if self.learn_scale else 1),
+            scale=scale * (factors[n_centers:] if self.learn_scale else 1),
         )
 
     def solved(self, hidden: Vector) -> Network:
@@ -91,10 +97,11 @@ class Objective:
         # With z a scaled input and c a scaled center, every derivative is a sum of
         # sensitivity * (z - c) or sensitivity * (z - c)^2 over the rows.
         totals, firsts, seconds = np.hsplit(moments, [1, 1 + basis.centers.shape[1]])
-        centers, precision = basis.standardize(basis.centers), basis.widths**-2
-        pulls = (firsts - totals * centers) * precision[:, None]
-        spreads = (seconds - firsts * centers) * precision[:, None] - pulls * centers
-        by_centers = pulls * np.divide(self.start.scale, basis.scale)
+        centers = basis.standardize(basis.centers)
+        precision = np.reshape(basis.widths, (-1, 1)) ** -2
+        pulls = (firsts - totals * centers) * precision
+        spreads = (seconds - firsts * centers) * precision - pulls * centers
+        by_centers = pulls * np.asarray(self.start.scale) / np.asarray(basis.scale)
         parts = [by_centers.ravel(), spreads.sum(axis=1), spreads.sum(axis=0)]
         by_weights[1:] += self.alpha * weights[1:]
         cost += self.alpha * np.sum(weights[1:] ** 2)
@@ -191,13 +198,23 @@ def fit_gradient(
     rows = samples.sample(max(ROWS_PER_PARAMETER * start.centers.size, MIN_ROWS), rng)
     held = rows.split(plan.validation_fraction, rng)
     held &= held.sum() >= MIN_HELD_ROWS
-    objective = Objective(start, rows[~held], plan.alpha, plan.learn_scale)
+    alpha = _default_penalty(start, rows, rng) if plan.alpha is None else plan.alpha
+    objective = Objective(start, rows[~held], alpha, plan.learn_scale)
     first = objective.solved(np.zeros(objective.size))
     if plan.init == "random":
         first = Network(start, rng.normal(size=first.weights.shape) / start.n_columns)
     with one_blas_thread():
         basis, costs = _train(objective, first, rows[held], plan)
-    return restore(fit_output(basis, samples, plan.alpha, rng)[0]), costs
+    return restore(fit_output(basis, samples, alpha, rng)[0]), costs
+
+
+def _default_penalty(start: Basis, samples: Samples, rng: np.random.Generator) -> float:
+    """Return a penalty that follows the noise, as two hybrid fits bound it."""
+    few = samples.sample(NOISE_ROWS, rng)
+    roomy = hybrid.choose_basis(few, hybrid.Recipe(degree=1), rng)
+    pilot = draw_pilot(start, samples, rng)
+    noise = min(try_basis(start, pilot, "auto"), try_basis(roomy, few, "auto"), 1)
+    return max(NOISE_PENALTY * noise / len(samples), MIN_PENALTY * len(samples))
 
 
 def _train(

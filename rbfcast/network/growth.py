@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg.blas import dsymv
+from scipy.linalg.blas import dgemv, dsymv
 
 from rbfcast.arrays import Matrix, Vector
 from rbfcast.network import hybrid
 from rbfcast.network.basis import Basis, Network
 from rbfcast.network.samples import Samples
-from rbfcast.network.solver import EPSILON, RidgePath, qr_factor
+from rbfcast.network.solver import COLLINEAR, EPSILON, RidgePath, qr_factor
 from rbfcast.parallel import row_blocks
 
 # Rows that serve as candidates and rank them: a 290 MB matrix.
@@ -26,6 +26,11 @@ ROUNDING = 1e-26
 # Validation error has stopped falling when its best is this many centers back,
 # plus this share of their number.
 PATIENCE, PATIENCE_SHARE = 10, 0.25
+# A chosen center costs about this many degrees of freedom, as a knot does in
+# MARS, until only this share of the rows' is left.
+CENTER_FREEDOM, MIN_SLACK = 2.5, 0.01
+# When the goal turns out to be unmet, growth resumes by at least this factor.
+MIN_RESUMED_GROWTH = 1.1
 
 
 @dataclass(frozen=True)
@@ -51,9 +56,11 @@ class Grown:
 
 def choose_start(samples: Samples, cap: int, rng: np.random.Generator) -> Basis:
     """Return a basis with no centers, and the scale and width that suit the data."""
-    count = min(cap, hybrid.default_count(len(samples)))
+    count = min(cap, hybrid.default_count(samples))
     recipe = hybrid.Recipe(n_centers=count)
-    basis = hybrid.choose_basis(samples, recipe, rng, min_share=INDEPENDENT**2)
+    basis = hybrid.choose_basis(
+        samples.standardized()[0], recipe, rng, min_share=INDEPENDENT**2
+    )
     return replace(basis, centers=basis.centers[:0], widths=float(np.max(basis.widths)))
 
 
@@ -65,9 +72,9 @@ def grow(
     held = pool.split(rules.validation_fraction, rng)
     selection = Selection(start, pool[~held], pool[held], rules)
     goal = max(rules.goal, ROUNDING * np.mean(samples.targets**2))
-    pool_goal = goal
+    pool_goal, at_least = goal, 1
     while True:
-        reason = selection.run(pool_goal)
+        reason = selection.run(pool_goal, at_least)
         basis = replace(start, centers=np.array(selection.centers))
         factor = qr_factor(basis, *samples.arrays)
         errors = _error_path(factor, samples)
@@ -75,27 +82,44 @@ def grow(
             break
         # The goal was met on the rows that chose the centers, but not on all.
         pool_goal = selection.error * goal / errors[-1]
-    n_start, count = max(len(start.centers), 1), len(errors)
-    validation = np.array(selection.validation_errors)
+        at_least = int(MIN_RESUMED_GROWTH * len(errors)) + 1
+    count, validation = len(errors), np.array(selection.validation_errors)
     if errors[-1] <= goal:
-        count, reason = max(int(np.argmax(errors <= goal)) + 1, n_start), "goal"
+        count, reason = int(np.argmax(errors <= goal)) + 1, "goal"
     elif reason != "max_centers" and held.any():
-        count = n_start + int(validation[n_start - 1 :].argmin())
+        count = _best_count(errors, validation, len(samples))
         reason = reason if count == len(errors) else "validation"
-    # The factor of the first centers is a corner of the factor of them all.
-    n_outputs = samples.targets.shape[1]
-    kept = factor[: count + 1, np.r_[: count + 1, -n_outputs:0]]
-    weights = RidgePath.of(kept, n_outputs, n_tail=1).weights(0)
-    network = Network(replace(basis, centers=basis.centers[:count]), weights)
+    count = max(count, len(start.centers))
+    network = _first_units(basis, factor, count)
     return Grown(network, errors[:count], validation, reason)
+
+
+def _best_count(errors: Vector, validation: Vector, n_rows: int) -> int:
+    """Return the size with the best validation error, steadied by GCV.
+
+    On a few held-out rows, the least error alone is often a wild fit's luck.
+    """
+    slack = 1 - CENTER_FREEDOM * np.arange(2, len(errors) + 2) / n_rows
+    scores = np.sqrt(validation) * np.sqrt(errors) / np.maximum(slack, MIN_SLACK)
+    return int(scores.argmin()) + 1
+
+
+def _first_units(basis: Basis, factor: Matrix, count: int) -> Network:
+    """Fit the first units alone: their factor is a corner of the whole one."""
+    n_outputs = len(factor) - basis.n_columns
+    corner = factor[: count + 1, np.r_[: count + 1, -n_outputs:0]]
+    weights = RidgePath.of(corner, n_outputs, n_tail=1).weights(0)
+    return Network(replace(basis, centers=basis.centers[:count]), weights)
 
 
 def _error_path(factor: Matrix, samples: Samples) -> Vector:
     """Return the mean squared error with a bias and the first 1, 2, ... units."""
     n_outputs = samples.targets.shape[1]
     drops = np.mean(factor[:, -n_outputs:] ** 2, axis=1)
-    left = drops[::-1].cumsum()[::-1]
-    return left[2 : len(factor) - n_outputs + 1] / samples.weights.sum()
+    # A unit that repeats earlier columns has only rounding noise to fit with.
+    repeats = np.abs(factor.diagonal()) < COLLINEAR * np.linalg.norm(factor, axis=0)
+    left = drops[::-1].cumsum()[::-1][1:] + (drops * repeats).cumsum()[:-1]
+    return left[1 : len(factor) - n_outputs] / samples.weights.sum()
 
 
 class Selection:
@@ -110,6 +134,7 @@ class Selection:
         self.start, self.rules, self.train, self.held = start, rules, train, held
         self.inputs = np.vstack([train.inputs, held.inputs])
         self.roots = np.sqrt(np.append(train.weights, held.weights))
+        self.trains = np.arange(len(self.inputs)) < len(train)
         self.kernel, self.norms = _candidates(start, train)
         self.floors = NORM_FLOOR * self.norms
         self.vectors = np.empty(
@@ -129,9 +154,9 @@ class Selection:
             self._extend(self._column(center))
             self._record(center)
 
-    def run(self, goal: float) -> str:
+    def run(self, goal: float, at_least: int) -> str:
         """Add centers until a rule says to stop, and return its name."""
-        while self.error > goal:
+        while self.error > goal or len(self.centers) < at_least:
             count = len(self.centers)
             if count >= self.rules.max_centers:
                 return "max_centers"
@@ -159,12 +184,15 @@ class Selection:
 
     def _extend(self, column: Vector) -> bool:
         """Take a column into the orthonormal set, unless it adds nothing."""
-        n, vectors = len(self.train), self.vectors[: self.rank]
-        size = norm = np.linalg.norm(column[:n])
-        # The second pass removes what rounding left of the first.
-        for _ in range(2):
-            column -= (vectors[:, :n] @ column[:n]) @ vectors
-            norm = np.linalg.norm(column[:n])
+        n, vectors = len(self.train), self.vectors[: self.rank].T
+        size = np.linalg.norm(column[:n])
+        # The second pass removes what rounding left of the first. SciPy's BLAS does
+        # all the large products, or its threads and NumPy's would fight for cores.
+        for _ in range(2 if self.rank else 0):
+            column -= dgemv(
+                1, vectors, dgemv(1, vectors, column * self.trains, trans=1)
+            )
+        norm = np.linalg.norm(column[:n])
         if norm <= INDEPENDENT * size:
             return False
         vector = np.divide(column, norm, self.vectors[self.rank])

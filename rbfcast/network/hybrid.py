@@ -19,10 +19,13 @@ CENTER_METHODS = ("kmeans", "random", "mixture", "farthest", "all")
 WIDTH_METHODS = ("auto", "mixture", *WIDTH_RULES)
 # These have no width to speak of, and need a linear tail to be well posed.
 POLYHARMONIC = ("thin_plate", "cubic")
-# By default there are this many centers per square root of the rows, up to a cap.
-CENTERS_PER_ROOT_ROW, MAX_DEFAULT_CENTERS = 6, 300
+# By default there are this many centers per square root of the rows, up to a cap
+# that only data with very many inputs passes.
+CENTERS_PER_ROOT_ROW, USUAL_MAX_CENTERS, MAX_DEFAULT_CENTERS = 6, 300, 1_000
 # With more centers than this, the width is chosen on one neighborhood of them.
 MAX_SEARCH_CENTERS = 500
+# Data this many times the pilot has no lone rows for leave-one-out to guard.
+LARGE = 10
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,11 @@ def fit_hybrid(
 ) -> tuple[Network, float]:
     """Return the fitted network and its penalty."""
     if recipe.exact:
-        samples = samples.merged(samples.inputs)
+        samples = _distinct(samples)
+    else:
+        if recipe.method == "all":
+            recipe = replace(recipe, centers=_distinct(samples).inputs)
+        samples = samples.canonical()
     samples, restore = samples.standardized(centered=recipe.degree >= 0)
     basis = choose_basis(samples, recipe, rng)
     if recipe.exact:
@@ -95,9 +102,23 @@ def choose_basis(
     return replace(basis, widths=widths * recipe.width_factor)
 
 
-def default_count(n_rows: int) -> int:
+def default_count(samples: Samples) -> int:
     """Return the number of centers to place when none is given."""
-    return min(int(CENTERS_PER_ROOT_ROW * np.sqrt(n_rows)), MAX_DEFAULT_CENTERS)
+    n_rows, n_inputs = samples.inputs.shape
+    count = min(CENTERS_PER_ROOT_ROW * np.sqrt(n_rows), USUAL_MAX_CENTERS)
+    # Fewer units than inputs could not even make a plane.
+    return int(max(count, min(n_inputs + count / 4, MAX_DEFAULT_CENTERS)))
+
+
+def _distinct(samples: Samples) -> Samples:
+    distinct = samples.distinct()
+    if len(distinct) > limits.MAX_INTERPOLATION_ROWS:
+        raise DataError(
+            f"A unit on each of {len(distinct):,} distinct rows is past the limit of "
+            f"{limits.MAX_INTERPOLATION_ROWS:,}. Use fewer centers, placed by k-means "
+            "or grown one at a time."
+        )
+    return distinct
 
 
 def _place(
@@ -106,26 +127,19 @@ def _place(
     """Return the centers, and their widths if the method gives any."""
     if not isinstance(recipe.centers, str):
         return recipe.centers, 1.0
-    if recipe.method == "all":
-        centers = samples.merged(samples.inputs).inputs
-        if len(centers) > limits.MAX_INTERPOLATION_ROWS:
-            raise DataError(
-                f"A unit on each of {len(centers):,} distinct rows is past the limit "
-                f"of {limits.MAX_INTERPOLATION_ROWS:,}. Use fewer centers, placed by "
-                "k-means or grown one at a time."
-            )
-        return centers, 1.0
-    count = recipe.n_centers or default_count(len(samples))
+    if recipe.exact:
+        return samples.inputs, 1.0
+    count = recipe.n_centers or default_count(samples)
     size = max(placement.POINTS_PER_CENTER * count, placement.MIN_SAMPLE)
     chosen = samples if recipe.method == "farthest" else samples.sample(size, rng)
     if recipe.method == "random":
         return placement.random_points(chosen.inputs, count, rng), 1.0
-    origin, widths = chosen.inputs[0], np.float64(1)
+    origin = chosen.inputs[len(chosen) // 2]
     points = (chosen.inputs - origin) / scale
     if recipe.method == "farthest":
-        centers = placement.farthest_points(points, count)
-    else:
-        centers = placement.best_kmeans(points, count, rng, chosen.weights)
+        return chosen.inputs[placement.spread_out(points, count)], 1.0
+    centers = placement.best_kmeans(points, count, rng, chosen.weights)
+    widths: Vector | float = 1.0
     if recipe.method == "mixture":
         centers, widths = placement.mixture(points, centers)
     return centers * scale + origin, widths
@@ -139,7 +153,7 @@ def _tuned_widths(
     min_share: float,
 ) -> Vector:
     """Return the multiple of the basis's widths with the least held-out error."""
-    proportions = basis.widths / np.median(basis.widths)
+    proportions = np.asarray(basis.widths) / np.median(basis.widths)
     points = basis.standardize(basis.centers)
     near = np.argsort(np.vecdot(points, points))[:MAX_SEARCH_CENTERS]
     patch = replace(basis, centers=basis.centers[near])
@@ -151,7 +165,9 @@ def _tuned_widths(
         inside = np.isin(cells, near)
         pilot = pilot[inside] if inside.any() else pilot
     alpha = recipe.alpha
-    if not isinstance(alpha, str) and len(near) == len(points):
+    if alpha == "auto" and len(samples) > LARGE * len(pilot):
+        alpha = "gcv"
+    elif not isinstance(alpha, str) and len(near) == len(points):
         alpha *= pilot.weights.sum() / samples.weights.sum()
 
     def error_at(width: float) -> float:

@@ -29,7 +29,7 @@ def interpolate(basis: Basis, targets: Matrix) -> Network:
         )
         # The least shift that lifts the spectrum clear of rounding error. The
         # multiquadric's lies below zero.
-        shift = 10 * EPSILON * np.linalg.norm(system, 1)
+        shift = 10 * EPSILON * max(float(np.linalg.norm(system, 1)), 1)
         units = np.arange(n_centers)
         system[units, units] += -shift if basis.kernel == "multiquadric" else shift
         solution = np.linalg.solve(system, right_side)
@@ -56,7 +56,7 @@ def _system(basis: Basis, targets: Matrix) -> tuple[Matrix, Matrix, Matrix]:
     norms = np.linalg.norm(tail, axis=0)
     norms[norms == 0] = 1
     u, s, vt = np.linalg.svd(tail / norms, full_matrices=False)
-    rank = np.count_nonzero(s > COLLINEAR)
+    rank = int(np.count_nonzero(s > COLLINEAR))
     system = np.block([[units, u[:, :rank]], [u[:, :rank].T, np.zeros((rank, rank))]])
     to_tail = vt[:rank].T / s[:rank] / norms[:, None]
     return system, np.pad(targets, [(0, rank), (0, 0)]), to_tail

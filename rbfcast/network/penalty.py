@@ -5,23 +5,26 @@ import numpy as np
 from rbfcast.arrays import Matrix, Vector
 from rbfcast.network.basis import Basis, Network
 from rbfcast.network.samples import Samples
-from rbfcast.network.solver import RidgePath, gram_factor, qr_factor, weighted_blocks
-from rbfcast.parallel import map_blocks
+from rbfcast.network.solver import (
+    EPSILON,
+    RidgePath,
+    gram_factor,
+    qr_factor,
+    weighted_blocks,
+)
+from rbfcast.parallel import map_blocks, one_blas_thread
 
-CRITERIA = ("auto", "loo", "gcv")
 # Penalties to try, as shares of the largest squared singular value.
 PENALTIES = np.logspace(2, -24, 53)
-# Leave-one-out holds out a row with all its copies, but no more than this share
-# of the data: a few distinct rows, each seen often, should be fitted.
-MAX_HELD_SHARE = 0.02
 # A row whose leverage is this close to 1 has no meaningful held-out error.
 MIN_SLACK = 1e-9
 # Choices are made on this many rows a column, and on no fewer than this.
 PILOT_ROWS_PER_COLUMN, MIN_PILOT_ROWS = 10, 2_000
 # Below this many multiplications, QR and leave-one-out cost too little to avoid.
 SMALL_WORK = 4e8
-# A Gram matrix is trusted down to this many rounding errors of its trace.
-GRAM_MARGIN = 4
+# A Gram matrix is trusted down to this many rounding errors of its trace. Summed
+# by blocks, its error is usually ten times less.
+GRAM_MARGIN = 0.25
 # It may raise the squared training error by this share, through a larger penalty.
 GRAM_TOLERANCE = 0.01
 
@@ -41,7 +44,7 @@ def try_basis(
     """
     path = _path(basis, samples, qr_factor(basis, *samples.arrays))
     penalties = _candidates(path, alpha, min_share * path.singular.max(initial=0) ** 2)
-    criterion = gcv_errors if alpha == "gcv" else loo_errors
+    criterion = CRITERIA[alpha if isinstance(alpha, str) else "loo"]
     return float(criterion(path, penalties, basis, samples).min())
 
 
@@ -50,8 +53,11 @@ def fit_output(
 ) -> tuple[Network, float]:
     """Return the fitted network and its penalty."""
     pilot = draw_pilot(basis, samples, rng)
-    small = len(pilot) == len(samples) or len(samples) * basis.n_columns**2 < SMALL_WORK
-    dtype, floor = (None, 0.0) if small else _precision(basis, samples, alpha, pilot)
+    small = len(samples) <= max(2 * len(pilot), SMALL_WORK / basis.n_columns**2)
+    dtype, floor = None, 0.0
+    if not small:
+        with one_blas_thread():
+            dtype, floor = _precision(basis, samples, alpha, pilot)
     if dtype is None:
         factor = qr_factor(basis, *samples.arrays)
     else:
@@ -59,9 +65,8 @@ def fit_output(
     path = _path(basis, samples, factor)
     penalties = _candidates(path, alpha, floor)
     if len(penalties) > 1:
-        exact = alpha == "loo" or (alpha == "auto" and small)
-        errors = (loo_errors if exact else gcv_errors)(path, penalties, basis, samples)
-        penalties = penalties[[errors.argmin()]]
+        criterion = CRITERIA["gcv" if alpha == "auto" and not small else str(alpha)]
+        penalties = penalties[[criterion(path, penalties, basis, samples).argmin()]]
     return Network(basis, path.weights(penalties[0])), float(penalties[0])
 
 
@@ -75,9 +80,9 @@ def loo_errors(
     kept = 1 - path.damping(penalties).T  # (rank, n_penalties)
     fits = kept[:, :, None] * path.loadings[:, None]  # (rank, n_penalties, n_outputs)
     to_left_vectors = path.directions / path.singular
-    tail_precision = np.linalg.qr(path.tail_inverse.T, mode="r").T
+    tail_precision = np.linalg.qr(path.tail_inverse.T).R.T
     total = samples.weights.sum()
-    held_share = np.minimum(max(1, MAX_HELD_SHARE * total) / samples.weights, 1)
+    held_share = np.minimum(samples.max_held_weight / samples.weights, 1)
 
     def sum_errors(rows: slice) -> Vector:
         block = next(weighted_blocks(basis, *samples.arrays, [rows], np.float64))
@@ -104,6 +109,25 @@ def gcv_errors(
     return _inflate(mean_error, 1 - freedom / len(samples))
 
 
+def guarded_errors(
+    path: RidgePath, penalties: Vector, basis: Basis, samples: Samples
+) -> Vector:
+    """Return the geometric mean of leave-one-out and a marginal likelihood score.
+
+    On a few dozen rows, leave-one-out alone now and then favors a wild fit that
+    the likelihood finds most improbable.
+    """
+    damping = path.damping(penalties)
+    misfit = path.unexplained + damping @ np.vecdot(path.loadings, path.loadings)
+    freedom = max(len(samples) - basis.n_tail, 1)
+    complexity = np.exp(-np.log(damping).sum(axis=1) / freedom)
+    score = np.maximum(misfit * complexity / samples.weights.sum(), EPSILON**2)
+    return np.sqrt(score * loo_errors(path, penalties, basis, samples))
+
+
+CRITERIA = {"auto": guarded_errors, "loo": loo_errors, "gcv": gcv_errors}
+
+
 def _inflate(squared_errors: Matrix, slack: Matrix) -> Matrix:
     inflated = squared_errors / np.maximum(slack, MIN_SLACK) ** 2
     return np.where(slack > MIN_SLACK, inflated, np.inf)
@@ -121,25 +145,26 @@ def _candidates(path: RidgePath, alpha: float | str, floor: float) -> Vector:
 
 def _precision(
     basis: Basis, samples: Samples, alpha: float | str, pilot: Samples
-) -> tuple[type | None, float]:
-    """Return the cheapest safe type for a Gram matrix, and its least penalty."""
+) -> tuple[str | None, float]:
+    """Return the cheapest safe type for a Gram matrix and its least penalty."""
     factor = qr_factor(basis, *pilot.arrays)
     path = _path(basis, pilot, factor)
     growth = samples.weights.sum() / pilot.weights.sum()
-    squares = np.vecdot(factor.T, factor.T)
-    units, targets = np.split(squares[basis.n_tail :], [len(basis.centers)])
     complete = len(path.singular) == len(basis.centers)
     weakest = path.singular[-1] ** 2 if complete else 0
     penalties = _candidates(path, alpha, 0) / (1 if isinstance(alpha, str) else growth)
     wanted = penalties[gcv_errors(path, penalties, basis, pilot).argmin()]
     allowed = GRAM_TOLERANCE * path.squared_error(wanted)
-    for dtype in (np.float32, np.float64):
-        rounding = GRAM_MARGIN * float(np.finfo(dtype).eps)
-        floor = max(rounding * units.sum() - weakest, 0)
+    # In float32 the columns are centered, which takes off the bias's row.
+    for dtype, first in [("float32", int(basis.degree == 0)), ("float64", 0)]:
+        rounding = float(np.finfo(dtype).eps)
+        trace = np.sum(factor[first:, basis.n_tail : basis.n_columns] ** 2)
+        floor = max(GRAM_MARGIN * rounding * trace - weakest, 0)
         harmless = floor <= wanted or (
             isinstance(alpha, str)
             and path.squared_error(floor) - path.squared_error(wanted) < allowed
         )
-        if harmless and rounding * (1 + basis.cancellation) * targets.sum() < allowed:
+        target_noise = rounding * np.sum(factor[:, basis.n_columns :] ** 2)
+        if harmless and target_noise * (1 + basis.cancellation) < allowed:
             return dtype, floor * growth
     return None, 0.0

@@ -9,11 +9,16 @@ import numpy as np
 from rbfcast.arrays import Indices, Matrix, Vector
 from rbfcast.network.basis import Network
 
+# Past this, sorting the rows would be a large part of a fit.
+MAX_SORTED_ROWS = 20_000
 # An input's scale ignores this share of its values at each end, so that one wild
 # value cannot squash the rest.
 OUTLYING = 0.01
 # A column that varies less than this, relative to its size, is rounding error.
 CONSTANT = 1e-14
+# Validation holds out a row with all its copies, unless they are more than this
+# many and this share of the data: a few rows, each seen often, should be fitted.
+FEW_COPIES, MAX_HELD_SHARE = 5, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,11 @@ class Samples:
         uniform = (self.weights == 1).all()
         return self.inputs, self.targets, None if uniform else self.weights
 
+    @property
+    def max_held_weight(self) -> float:
+        """The most of one row's weight that validation may hold out."""
+        return max(FEW_COPIES, MAX_HELD_SHARE * self.weights.sum())
+
     def sample(self, size: int, rng: np.random.Generator) -> "Samples":
         """Return at most ``size`` random rows."""
         if len(self) <= size:
@@ -44,19 +54,37 @@ class Samples:
 
     def split(self, share: float, rng: np.random.Generator) -> Indices:
         """Return a mask of random rows to hold out."""
-        return rng.permutation(len(self)) < int(share * len(self))
+        drawn = rng.permutation(len(self)) < int(share * len(self))
+        return drawn & (self.weights <= self.max_held_weight)
 
-    def merged(self, keys: Matrix) -> "Samples":
-        """Return one row for each distinct key, sorted, with its mean target."""
+    def canonical(self) -> "Samples":
+        """Return the rows sorted, with repeats merged, unless they are very many.
+
+        Row order then changes nothing, and a weight of 2 is the same as two copies.
+        """
+        if len(self) > MAX_SORTED_ROWS:
+            return self
+        return self._merge(np.hstack([self.inputs, self.targets]))[0]
+
+    def distinct(self) -> "Samples":
+        """Return each distinct input, in order of appearance, with its mean target."""
+        merged, positions = self._merge(self.inputs)
+        return merged[np.argsort(positions)]
+
+    def _merge(self, keys: Matrix) -> tuple["Samples", Indices]:
+        """Return one row for each distinct key, sorted, and where it first appears."""
         order = np.lexsort(keys.T[::-1])
         rows, keys = self[order], keys[order]
         firsts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
         weights = np.add.reduceat(rows.weights, firsts)
         # Averaging departures from the first target keeps equal targets exact.
         base = rows.targets[firsts]
-        departures = rows.targets - base.repeat(np.diff([*firsts, len(self)]), axis=0)
+        departures = rows.targets - base.repeat(
+            np.diff(firsts, append=len(self)), axis=0
+        )
         sums = np.add.reduceat(departures * rows.weights[:, None], firsts)
-        return Samples(rows.inputs[firsts], base + sums / weights[:, None], weights)
+        targets = base + sums / weights[:, None]
+        return Samples(rows.inputs[firsts], targets, weights), order[firsts]
 
     def standardized(
         self, centered: bool = True
@@ -72,7 +100,7 @@ class Samples:
 
         def restore(network: Network) -> Network:
             weights = network.weights * spread
-            weights[self.inputs.shape[1] if network.basis.degree > 0 else 0] += mean
+            weights[network.basis.bias] += mean
             return Network(network.basis, weights)
 
         return Samples(self.inputs, targets / spread, self.weights), restore

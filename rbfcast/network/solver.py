@@ -13,11 +13,15 @@ from rbfcast.parallel import map_threads, row_blocks
 EPSILON = float(np.finfo(float).eps)
 # Tail columns that agree to this many digits count as one.
 COLLINEAR = 1e-13
+# Singular values below this come from units that no row reaches.
+NEGLIGIBLE = 1e-100
 # Columns that LAPACK's QR handles at a time.
 QR_PANEL = 32
 # The Gram matrix is summed in this many parts, whatever the number of threads,
 # so that the result does not depend on it.
 GRAM_PARTS = 8
+# Rows that give a rough mean of each column.
+MEAN_ROWS = 500
 
 
 def qr_factor(
@@ -54,12 +58,23 @@ def gram_factor(
     ``1000 * eps`` a row, for the ``eps`` of ``dtype``.
     """
     size = basis.n_columns + targets.shape[1]
+    # Wide units are mostly a constant, which would use up float32's digits.
+    means = np.zeros(size, dtype)
+    if centered := means.dtype == np.float32 and basis.degree >= 0:
+        spaced = inputs[:: max(len(inputs) // MEAN_ROWS, 1)]
+        means[: basis.n_columns] = basis.design(spaced).mean(axis=0)
+        means[basis.bias] = 0
 
     def sum_products(blocks: list[slice]) -> Matrix:
         total = np.zeros((size, size))
         for block in weighted_blocks(
             basis, inputs, targets, sample_weight, blocks, dtype
         ):
+            if centered:
+                weighted = sample_weight is not None
+                block -= (
+                    (means[:, None] * block[:, basis.bias]).T if weighted else means
+                )
             total += block.T @ block
         return total
 
@@ -68,7 +83,8 @@ def gram_factor(
     gram = np.sum(map_threads(sum_products, parts), axis=0)
     norms = _column_norms(gram.diagonal())
     values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
-    return np.sqrt(values.clip(0))[:, None] * vectors.T * norms
+    factor = np.sqrt(values.clip(0))[:, None] * vectors.T * norms
+    return factor + np.outer(factor[:, basis.bias], means)
 
 
 def _column_norms(squares: Vector) -> Vector:
@@ -119,7 +135,8 @@ class RidgePath:
         tail_fit = tail_inverse @ rest
         left_over = rest - tail @ tail_fit
         u, s, vt = np.linalg.svd(left_over[:, :-n_outputs], full_matrices=False)
-        rank = np.count_nonzero(s > 4 * EPSILON * np.linalg.norm(rest[:, :-n_outputs]))
+        rounding = 4 * EPSILON * np.linalg.norm(rest[:, :-n_outputs])
+        rank = np.count_nonzero(s > max(rounding, NEGLIGIBLE))
         u, v, targets = u[:, :rank], vt[:rank].T, left_over[:, -n_outputs:]
         loadings = u.T @ targets
         return cls(
