@@ -35,6 +35,8 @@ _CLASSES = {
     "Batch": "engine.batch",
     "DirectModel": "engine.direct.model",
     "Effects": "engine.direct.effects",
+    "Group": "engine.direct.effects",
+    "Terms": "engine.direct.effects",
     "Gate": "engine.direct.mixer",
     "Mixer": "engine.direct.mixer",
     "Embedding": "engine.iterated.recurrence",

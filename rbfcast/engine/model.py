@@ -1,7 +1,7 @@
 """What the engine is asked for, and what every fitted method offers."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -36,6 +36,12 @@ class Model(Protocol):
     It holds no series, so it forecasts any ``past``. ``future`` holds the
     regressors of the steps ahead, shape (n_series, h, n_regressors).
     """
+
+    method: ClassVar[str]
+
+    @property
+    def seasons(self) -> tuple[float, ...]:
+        """The season lengths in use."""
 
     def predict(self, past: Batch, future: Array, probabilities: Vector) -> Array:
         """Return shape (1 + n_probabilities, n_series, h, n_dims).

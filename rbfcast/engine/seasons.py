@@ -11,11 +11,16 @@ from rbfcast.engine.batch import Batch
 VOTERS = 16
 # The most recent values examined: enough for several years of days.
 RECENT = 8192
-# Spectral peaks tried as a harmonic of a season, and the highest harmonic.
-PEAKS = 3
+# The highest peak of the spectrum is tried as each of these harmonics of a season.
 HARMONICS = 7
-# Log odds for a season against none. Noise passes about one time in thirty.
-EVIDENCE = 4.0
+# Calendars make these seasons likely even in data that comes without dates.
+CALENDAR = (4.0, 7.0, 12.0, 24.0, 48.0, 52.18, 96.0, 144.0, 168.0, 288.0, 336.0, 365.25)
+# Log odds that a season needs. One that is found by searching the spectrum needs
+# the log of the series' length on top, for all the places that were searched.
+EVIDENCE = 3.5
+# A cycle that a season holds at least this often, as a week holds days, is named
+# as a season too; a shorter one is only part of the longer one's shape.
+NESTED = 5
 # A season's harmonic is expected to stand this far above the noise, or be absent.
 PEAK_HEIGHT = 12.0
 PADDING = 8
@@ -65,8 +70,11 @@ def _exact_period(values: Vector) -> int:
     tolerance = 1e-12 * np.abs(values).max()
     if len(changes) < 5:
         return 0
-    ahead = changes[1 : (len(values) + 2) // 2]
-    for lag in (np.abs(ahead - changes[0]) <= tolerance).nonzero()[0] + 1:
+    lags = np.arange(1, (len(values) + 2) // 2)
+    # The largest change is the least likely to recur by chance.
+    probe = int(np.abs(changes).argmax())
+    others = np.where(probe >= lags, probe - lags, (probe + lags) % len(changes))
+    for lag in lags[np.abs(changes[others] - changes[probe]) <= tolerance]:
         if np.abs(changes[lag:] - changes[:-lag]).max() <= tolerance:
             return int(lag)
     return 0
@@ -78,20 +86,21 @@ def _seasons_of(values: Vector) -> tuple[float, ...]:
     if len(values) < 12:
         return ()
     spectrum = _Spectrum(values)
-    odds = {season: spectrum.evidence(season) for season in spectrum.candidates()}
-    best = max(odds, key=odds.__getitem__, default=0.0)
-    if not best or odds[best] < EVIDENCE:
+    first = spectrum.best_season()
+    if not first:
         return ()
-    # A week of hours explains the day's harmonics too, but the day is worth
-    # naming; a weaker season needs evidence on harmonics of its own.
-    parts = [s for s in odds if s < best and best % s == 0 and odds[s] > odds[best] / 4]
-    if parts and best > 24:
-        return (max(parts, key=odds.__getitem__), best)
-    own = {s: spectrum.evidence(s, best) for s in odds if best % s}
-    other = max(own, key=own.__getitem__, default=0.0)
-    if other and own[other] > 3 * EVIDENCE:
-        return tuple(sorted((best, other)))
-    return (best,)
+    parts = [first / k for k in range(NESTED, HARMONICS + 1) if first % k == 0]
+    for part in parts if first > 24 else ():
+        if spectrum.evidence(part) > spectrum.evidence(first) / 3:
+            return (part, first)
+    second = spectrum.best_season(known=first)
+    if not second:
+        return (first,)
+    short, long = sorted((first, second))
+    times = long / short
+    if times < NESTED - 0.5 and abs(times - round(times)) < 0.03:
+        return (long,)
+    return (short, long)
 
 
 class _Spectrum:
@@ -102,38 +111,62 @@ class _Spectrum:
         changes -= changes.mean()
         self.length = n = len(changes)
         # Tapered ends keep a trend's power from leaking into every frequency.
-        taper = np.minimum(np.minimum(np.arange(n), np.arange(n)[::-1]) + 1, n / 10)
+        taper = np.minimum(np.minimum(np.arange(n), np.arange(n)[::-1]) + 1, n / 5)
         self.size = PADDING << n.bit_length()
         power = np.abs(np.fft.rfft(changes * taper, self.size)) ** 2
         bins = np.arange(len(power))
         # Halfway back to the levels' spectrum, where noise and walks are both mild.
         power /= np.sin(np.pi * np.maximum(bins, 1) / self.size)
         middles = np.geomspace(self.size / n, bins[-1], 24)
-        reach = np.maximum(middles / 3, 6 * self.size / n)
+        reach = np.maximum(middles / 3, 8 * self.size / n)
         around = (middles + reach * np.linspace(-1, 1, 65)[:, None]).astype(int)
         around = bins[-1] - np.abs(bins[-1] - np.abs(around) % self.size)
-        floor = np.sort(power[around], axis=0)[32] / np.log(2) + 1e-12 * power.max()
+        floor = np.sort(power[around], axis=0)[32] / np.log(2) + 1e-6 * power.max()
         self.ratio = power / (np.interp(bins, middles, floor) + 1e-300)
 
-    def candidates(self) -> list[float]:
-        """Return the seasons of which one of the highest peaks is a harmonic."""
-        ratio = self.ratio.copy()
-        ratio[: int(2.5 * self.size / self.length)] = 0
-        width, seasons = self.size // self.length, set()
-        for _ in range(PEAKS):
-            peak = max(int(ratio.argmax()), 1)
-            ratio[max(peak - 2 * width, 0) : peak + 2 * width] = 0
-            for season in np.arange(1, HARMONICS + 1) * self.size / peak:
-                whole = round(season)
-                near = abs(season - whole) <= 0.4 * season * width / peak
-                seasons.add(float(whole if near else round(season, 2)))
-        return sorted(s for s in seasons if 2 <= s <= self.length / 2.5)
+    def best_season(self, known: float = 1.0) -> float:
+        """Return the likeliest season besides `known`, or 0 if there is none."""
+        frequencies = np.arange(len(self.ratio)) / self.size
+        unexplained = self._apart(frequencies, known) & (
+            frequencies > 2.5 / self.length
+        )
+        peak = int((self.ratio * unexplained).argmax())
+        # Each candidate's handicap, in log odds. A long season explains any peak,
+        # so it must earn its place on other harmonics.
+        handicaps = {}
+        for harmonic in range(HARMONICS if known == 1 else 1, 0, -1) if peak else ():
+            season = self._rounded(harmonic * self.size / peak, peak)
+            searched = harmonic > 2 or season not in CALENDAR
+            if known == 1 or not searched:
+                handicaps[season] = searched * np.log(self.length) + 2 * (harmonic - 1)
+        likely = (4.0, 7.0, 12.0, 24.0) if known == 1 else (2 * known, 7 * known)
+        handicaps |= dict.fromkeys(likely, 0.0 if known == 1 else EVIDENCE)
+        odds = {
+            season: self.evidence(season, known) - EVIDENCE - handicap
+            for season, handicap in handicaps.items()
+            if 2 <= season <= self.length / 2.5 and not 0.5 < season / known < 2
+        }
+        best = max(odds, key=odds.__getitem__, default=0.0)
+        return best if best and odds[best] > 0 else 0.0
+
+    def _rounded(self, season: float, peak: int) -> float:
+        """Return a whole or a calendar season if it fits the peak about as well."""
+        usual = min(CALENDAR, key=lambda s: abs(s - season))
+        for rounded, kept in ((usual, 0.85), (round(season), 0.95)):
+            at = min(round(peak * season / rounded), len(self.ratio) - 1)
+            near = abs(at - peak) < self.size / self.length
+            if near and self.ratio[at] > kept * self.ratio[peak] - 2:
+                return float(rounded)
+        return round(season, 2)
+
+    def _apart(self, frequencies: Vector, season: float) -> Vector:
+        nearest = np.rint(frequencies * season) / season
+        return np.abs(frequencies - nearest) > 2.5 / self.length
 
     def evidence(self, season: float, known: float = 1.0) -> float:
         """Return the log odds of `season` on the harmonics that `known` lacks."""
-        frequencies = np.arange(1, min(season // 2, 200) + 1) / season
-        apart = np.abs(frequencies - np.rint(frequencies * known) / known)
-        frequencies = frequencies[apart > 2 / self.length]
+        frequencies = np.arange(1, min(season // 2, 30) + 1) / season
+        frequencies = frequencies[self._apart(frequencies, known)]
         ratio = self.ratio[np.rint(frequencies * self.size).astype(int)]
         # Capped, so that one leaky peak cannot outvote a row of harmonics.
         height = np.minimum(ratio, 10 + 2 * np.log1p(ratio))

@@ -17,6 +17,7 @@ from rbfcast.engine.direct.profiles import (
 
 # Every weight of the network is a broken line in log step with this many knots.
 N_KNOTS = 5
+GROWTH_CYCLES = 5
 N_LEVELS = 6
 N_SLOPES = 4
 # A local slope is trusted for about this many times the span it was measured on.
@@ -125,14 +126,22 @@ def describe(windows: Matrix, seasons: tuple[float, ...], steps: Indices) -> Inp
         at = rows, phases(steps - 1, season)
         base = base * profile.factor[at] + profile.offset[at]
         factor = factor * profile.factor[at]
-        more, more_traits = _seasonal(standard, scale, profile, season, steps)
-        guesses += more
-        traits += more_traits
+    unit = scale[:, None] * np.maximum(factor, LEAST_FACTOR)
+    if seasons:
+        # A phase that is always zero stays zero, whatever the level does.
+        damping = np.minimum(factor / LEAST_FACTOR, 1)[..., None]
+        guesses = [guess * damping for guess in guesses]
+    for season, profile in zip(seasons, profiles, strict=True):
+        for more, more_traits in (
+            _seasonal(standard, scale, profile, season, steps),
+            _repeats(values, scale, season, steps, base, unit),
+        ):
+            guesses += more
+            traits += more_traits
 
-    unit = scale[:, None] * size * np.maximum(factor, 0.01)
-    spread_unit = scale[:, None] * size * np.maximum(factor, LEAST_FACTOR)
+    unit *= size
     # Past the last knot, intervals widen as a random walk's do.
-    spread_unit *= np.sqrt(np.maximum(steps / longest_scale(seasons), 1))
+    spread_unit = unit * np.sqrt(np.maximum(steps / longest_scale(seasons), 1))
     regime = np.array(traits).T
     inputs = Inputs(
         np.concatenate(guesses, axis=2),
@@ -221,38 +230,80 @@ def _roughness(
         *(3 * logs[-2:]),
         np.log(np.abs(changes) @ averages[:, 2] + 0.02) * 3,
         *(2 * np.sign(changes) @ averages[:, 1:]).T,
-        np.tanh(changes**3 @ averages[:, 0] / (sizes[-2] ** 3 + 0.02)),
+        np.tanh(changes * changes**2 @ averages[:, 0] / (sizes[-2] ** 3 + 0.02)),
     ]
 
 
 def _seasonal(
     standard: Matrix, scale: Vector, profile: Profile, season: float, steps: Indices
 ) -> tuple[list[Array], list[Vector]]:
-    """Return one season's guesses and traits."""
+    """Return the guesses that revise one season's profile, and their traits."""
     n, lag = len(standard), round(season)
     recent, traits = recent_departures(standard, season)
-    gain = np.maximum(profile.factor, LEAST_FACTOR)
-    divisor = (scale[:, None] * gain)[:, None]
+    divisor = (scale[:, None] * np.maximum(profile.factor, LEAST_FACTOR))[:, None]
     shape = profile.shape[:, None] / divisor
     strength = np.sqrt((shape[:, 0] ** 2).sum(axis=1) / lag)
-    # A change of level that the season does not multiply.
-    growth = (standard[:, -1] - standard[:, -1 - lag])[:, None] * (1 / gain - 1)
+    shape /= (1 + strength / 3)[:, None, None]
+    # How much stronger than usual the latest cycles were.
+    swell = recent[:, 1:3] @ shape.swapaxes(1, 2) / (9 * lag)
     tables = np.concatenate(
-        [
-            recent,
-            profile.variants / divisor,
-            shape / (1 + strength / 3)[:, None, None],
-            growth[:, None],
-        ],
-        axis=1,
+        [recent, profile.variants / divisor, shape, swell * shape], axis=1
     )
     ahead = tables[np.arange(n)[:, None], :, phases(steps - 1, season)]
     # Where the tables stand now, so that a departure can be carried forward.
-    now = tables[:, [0, 1, 3, 6], -1]
+    now = tables[:, [0, 1, 3, 5], -1]
     guesses = [ahead, np.broadcast_to(now[:, None], (n, steps.shape[1], 4))]
-    sizes = np.log(np.abs(tables[:, [1, 2, 8]]).sum(axis=2) / lag + 0.05)
+    sizes = np.log(np.abs(tables[:, [1, 2, 7]]).sum(axis=2) / lag + 0.05)
     traits += [*profile.traits, *sizes.T, np.log1p(strength), np.full(n, np.log(lag))]
     return guesses, traits
+
+
+def _repeats(
+    values: Matrix,
+    scale: Vector,
+    season: float,
+    steps: Indices,
+    base: Matrix,
+    unit: Matrix,
+) -> tuple[list[Array], list[Vector]]:
+    """Return guesses that need no profile: the last cycle, and how each phase grows."""
+    n, lag = len(values), round(season)
+    values = values[:, -(1 + GROWTH_CYCLES) * lag :]
+    growth = np.zeros((n, GROWTH_CYCLES * lag))
+    known = values.shape[1] - lag
+    growth[:, -known:] = values[:, lag:] - values[:, :-lag]
+    cycles = growth.reshape(n, GROWTH_CYCLES, lag)
+    tables = np.empty((n, 6, lag))
+    tables[:, 0] = values[:, -lag:]
+    tables[:, 1] = cycles[:, -1]
+    tables[:, 2] = 0.5 ** np.arange(GROWTH_CYCLES, 0, -1) @ cycles
+    tables[:, 3:] = (growth @ _averages(growth.shape[1], lag / 2))[..., None]
+    ahead = tables[np.arange(n)[:, None], :, phases(steps - 1, season)]
+    ahead[..., 0] -= base
+    ahead[..., 1:] *= (
+        GROWTH_CYCLES * -np.expm1(-np.ceil(steps / season) / GROWTH_CYCLES)[..., None]
+    )
+    ahead /= unit[..., None]
+
+    moves = np.abs(cycles).sum(axis=2) / (lag * scale[:, None]) + 0.02
+    bends = (
+        np.abs(cycles[:, 1:] - cycles[:, :-1]).sum(axis=2) / (lag * scale[:, None])
+        + 0.02
+    )
+    jitter = (
+        np.abs(cycles[:, -1, 1:] - cycles[:, -1, :-1]).sum(axis=1) / (lag * scale)
+        + 0.02
+    )
+    traits = np.log(
+        [
+            moves[:, -1],
+            moves.mean(axis=1),
+            bends[:, -1] / moves[:, -1],
+            bends.sum(axis=1) / moves.sum(axis=1),
+            jitter,
+        ]
+    )
+    return [ahead], list(traits)
 
 
 def _continue_exact(
@@ -261,6 +312,8 @@ def _continue_exact(
     """Bypass the network where every value is the one `lag` before plus a constant."""
     repeats = windows.shape[1] - lag
     if repeats < 2:
+        # One or two values show nothing but a level.
+        inputs.base[:], inputs.unit[:] = windows[:, -1:], 0.0
         return
     change = windows[:, -1] - windows[:, -1 - lag]
     rows = (np.abs(windows[:, lag] - windows[:, 0] - change) <= EXACT * size).nonzero()[

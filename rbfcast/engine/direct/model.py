@@ -8,10 +8,14 @@ import numpy as np
 
 from rbfcast.arrays import Array, Indices, Matrix, Vector
 from rbfcast.engine.batch import Batch
+from rbfcast.engine.direct.effects import Effects
+from rbfcast.engine.direct.effects_fit import fit_effects
+from rbfcast.engine.direct.examples import draw_examples
 from rbfcast.engine.direct.guesses import INTERMITTENT, Inputs
 from rbfcast.engine.direct.mixer import ANCHOR, Mixer, prior
-from rbfcast.engine.direct.origins import map_origins
-from rbfcast.engine.direct.recent import usable_seasons
+from rbfcast.engine.direct.origins import Origins
+from rbfcast.engine.direct.recent import usable_seasons, window_lengths
+from rbfcast.engine.direct.tuning import correct
 from rbfcast.engine.model import Settings
 from rbfcast.engine.seasons import complete_seasons
 
@@ -52,17 +56,18 @@ class DirectModel:
 
     seasons: tuple[float, ...]
     mixers: tuple[Mixer, ...]
+    effects: Effects | None
     n_origins: int
 
     def predict(self, past: Batch, future: Array, probabilities: Vector) -> Array:
-        outlook = self._outlook(past, past.offsets[1:], future.shape[1])
+        outlook = self._ahead(past, future)
         scores = np.array([0.0, *map(NormalDist().inv_cdf, probabilities)])
         return outlook.at(scores[:, None, None])[..., None]
 
     def simulate(
         self, past: Batch, future: Array, n_paths: int, rng: np.random.Generator
     ) -> Array:
-        outlook = self._outlook(past, past.offsets[1:], future.shape[1])
+        outlook = self._ahead(past, future)
         return outlook.at(_correlated_scores(outlook, n_paths, rng))[..., None]
 
     def one_step(self, batch: Batch, rows: Indices) -> Matrix:
@@ -85,6 +90,19 @@ class DirectModel:
             f"{INTERMITTENT:.0%} zeros or more",
         }
 
+    def _ahead(self, past: Batch, future: Array) -> Outlook:
+        n, h, n_regressors = future.shape
+        if self.effects is None:
+            return self._outlook(past, past.offsets[1:], h)
+        at = past.offsets[1:].repeat(h)
+        longer = Batch(
+            np.insert(past.values, at, np.nan, axis=0),
+            past.offsets + h * np.arange(n + 1),
+            np.insert(past.regressors, at, future.reshape(-1, n_regressors), axis=0),
+            past.starts,
+        )
+        return self._outlook(longer, longer.offsets[1:] - h, h)
+
     def _outlook(self, batch: Batch, ends: Indices, h: int) -> Outlook:
         n = len(ends)
         outlook = Outlook(np.empty((n, h)), np.empty((2, n, h)), np.empty((2, n, 1)))
@@ -95,7 +113,8 @@ class DirectModel:
             outlook.width[:, at] = width.transpose(2, 0, 1)
             outlook.power[:, at] = power.transpose(2, 0, 1)
 
-        map_origins(fill, batch, ends, np.arange(1, h + 1)[None], self.seasons)
+        origins = Origins(batch, self.seasons, self.effects)
+        origins.map(fill, ends, np.arange(1, h + 1)[None])
         return outlook
 
 
@@ -119,6 +138,15 @@ def _correlated_scores(
 def fit_direct(batch: Batch, settings: Settings) -> DirectModel:
     """Return the prior, corrected as far as the series in `batch` support."""
     seasons = complete_seasons(batch, settings.seasons or ())
-    seasons = usable_seasons(seasons, int(batch.lengths.max()))
-    mixers = tuple(prior(n) for n in range(len(seasons) + 1))
-    return DirectModel(seasons, mixers, 0)
+    longest = int(window_lengths(batch.lengths.max(), seasons))
+    seasons = usable_seasons(seasons, longest)
+    effects = fit_effects(batch, seasons, settings.seed)
+    mixers = [prior(n) for n in range(len(seasons) + 1)]
+    # With no horizon given: two cycles of the shortest season, within reason.
+    horizon = settings.horizon or int(min(max(2 * min(seasons, default=0), 12), 200))
+    origins = Origins(batch, seasons, effects)
+    examples = draw_examples(origins, mixers[-1], horizon, settings.seed)
+    if examples is None:
+        return DirectModel(seasons, tuple(mixers), effects, 0)
+    mixers[-1] = correct(mixers[-1], examples, np.random.default_rng(settings.seed))
+    return DirectModel(seasons, tuple(mixers), effects, len(examples.errors))

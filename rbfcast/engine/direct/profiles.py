@@ -9,6 +9,7 @@ from rbfcast.arrays import Array, Indices, Matrix, Vector
 
 # Each cycle back counts this much of the next in the profile that is removed.
 MEMORY = 0.9
+ROBUST = 2.5
 # The same for the departures from it that serve as guesses.
 RECENT_MEMORIES = (0.75, 0.45)
 # Dividing by a smaller seasonal factor would blow up the noise.
@@ -114,9 +115,19 @@ def remove_season(
     level = np.where(relative[:, None], np.maximum(trend, floor), 1.0)
     swings = (windows - trend)[:, cycles.positions]  # (n, n_cycles, n_phases)
     ratios = swings / level[:, cycles.positions]
-    raw, departures = _average(ratios, cycles)
-    additive, added_departures = _average(swings, cycles)
-    shrunk, strict, signal, noise = _shrink(raw, departures, cycles)
+    raw, departures = average_cycle(ratios, cycles)
+    additive, added_departures = average_cycle(swings, cycles)
+    if ROBUST:
+        limit = (
+            ROBUST
+            * np.abs(departures).sum(axis=(1, 2), keepdims=True)
+            / windows.shape[1]
+        )
+        calm = departures.clip(-limit, limit)
+        raw += average_cycle(calm, cycles)[0]
+    else:
+        calm = departures
+    shrunk, strict, signal, noise = _shrink(raw, calm, cycles)
 
     factor = np.where(relative[:, None], np.maximum(1 + shrunk, 0.0), 1.0)
     offset = np.where(relative[:, None], 0.0, shrunk)
@@ -141,7 +152,7 @@ def remove_season(
     )
 
 
-def _average(values: Array, cycles: Cycles) -> tuple[Matrix, Array]:
+def average_cycle(values: Array, cycles: Cycles) -> tuple[Matrix, Array]:
     """Return the centered mean cycle, and each cycle's departure from the mean."""
     mean = np.einsum("ncp,cp->np", values, cycles.weights)
     departures = (values - mean[:, None]) * cycles.inside
@@ -172,17 +183,16 @@ def _shrink(
 def recent_departures(adjusted: Matrix, season: float) -> tuple[Array, list[Vector]]:
     """Return what the latest cycles add to the profile, and how much that repeats.
 
-    The tables have shape (n_windows, 6, n_phases) and are centered.
+    The tables have shape (n_windows, 5, n_phases) and are centered.
     """
     cycles = fold(adjusted.shape[1], season)
     n_phases = round(season)
     local = adjusted - moving_average(adjusted, n_phases)
     folded = local[:, cycles.positions] * cycles.inside
-    tables = np.empty((len(adjusted), 6, n_phases))
+    tables = np.empty((len(adjusted), 5, n_phases))
     tables[:, :4] = cycles.recent @ folded
-    tables[:, 4] = adjusted[:, cycles.positions[0]]
     around = np.arange(n_phases)
-    tables[:, 5] = (tables[:, 1, around - 1] + tables[:, 1, around + 1 - n_phases]) / 2
+    tables[:, 4] = (tables[:, 1, around - 1] + tables[:, 1, around + 1 - n_phases]) / 2
     tables -= tables.sum(axis=2, keepdims=True) / n_phases
 
     rough = folded[..., 1:] - folded[..., :-1]

@@ -28,6 +28,12 @@ def usable_seasons(seasons: tuple[float, ...], length: int) -> tuple[float, ...]
     return tuple(s for s in seasons if length >= s + max(3, s / 4))[:2]
 
 
+def shortest_window(seasons: tuple[float, ...]) -> int:
+    """Return a number of values whose window surely shows all of `seasons`."""
+    season = max(seasons, default=0)
+    return int((season + max(3, season / 4)) * (1 + 2.0 ** (1 - LENGTH_BITS))) + 2
+
+
 def longest_window(seasons: tuple[float, ...]) -> int:
     """Return the most values that a forecast looks back on."""
     season = max(seasons[:2], default=0)
@@ -69,7 +75,7 @@ def take_windows(values: Vector, ends: Indices, length: int) -> Matrix:
 
 def clean(windows: Matrix, seasons: tuple[float, ...]) -> None:
     """Fill gaps and replace wild spikes in place, each row from itself alone."""
-    _fill(windows, seasons)
+    fill(windows, seasons)
     length = windows.shape[1]
     if length < 6:
         return
@@ -80,7 +86,7 @@ def clean(windows: Matrix, seasons: tuple[float, ...]) -> None:
     if len(suspects):
         rows = windows[suspects]
         rows[_spikes(rows, changes[suspects], seasons)] = np.nan
-        _fill(rows, seasons)
+        fill(rows, seasons)
         windows[suspects] = rows
 
 
@@ -102,7 +108,7 @@ def _spikes(windows: Matrix, changes: Matrix, seasons: tuple[float, ...]) -> Mat
     return wild & rare[:, None]
 
 
-def _fill(windows: Matrix, seasons: tuple[float, ...]) -> None:
+def fill(windows: Matrix, seasons: tuple[float, ...]) -> None:
     """Fill NaN in place: a neighboring cycle plus the change since, else a line."""
     holed = np.isnan(windows).any(axis=1).nonzero()[0]
     if not len(holed):

@@ -1,0 +1,175 @@
+"""The effect of regressors, which is taken out of a window and put back after."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices, Matrix, Vector
+from rbfcast.engine.batch import Batch
+from rbfcast.engine.direct.guesses import Inputs
+from rbfcast.engine.direct.profiles import TINY, average_cycle, fold, moving_average
+from rbfcast.engine.direct.recent import fill
+from rbfcast.network.basis import Basis
+from rbfcast.parallel import map_blocks
+
+# Logs are taken of the value plus this share of the mean, so that zeros have one.
+LOG_SHIFT = 0.1
+# A series' own response to the effect is expected within this share of the usual.
+GAIN_DOUBT = 0.4
+# The level that is not credited to regressors is a mean over this many steps,
+# or over two cycles.
+LEVEL_SPAN = 21
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The inputs of the effect: regressors, their lags and calendar terms.
+
+    Attributes
+    ----------
+    log_floor : (n_regressors,)
+        Positive for a regressor that enters as a log: the least value allowed.
+    center, scale : (n_regressors,)
+    """
+
+    log_floor: Vector
+    center: Vector
+    scale: Vector
+    lags: tuple[int, ...]
+    seasons: tuple[float, ...]
+
+    def at(self, batch: Batch, rows: Indices) -> Matrix:
+        """Return (n_rows, n_lags * n_regressors + 2 * n_seasons), standardized."""
+        series = batch.series_of(rows)
+        first = batch.offsets[series]
+        values = batch.regressors[np.maximum(rows[:, None] - self.lags, first[:, None])]
+        logged = self.log_floor > 0
+        floored = np.maximum(values[..., logged], self.log_floor[logged])
+        values[..., logged] = np.log(floored)
+        standard = ((values - self.center) / self.scale).reshape(len(rows), -1)
+        position = batch.starts[series] + rows - first
+        angles = 2 * np.pi * (position[:, None] / np.array(self.seasons) % 1)
+        return np.hstack([standard, np.sin(angles), np.cos(angles)])
+
+
+@dataclass(frozen=True)
+class Group:
+    """Gaussian units on some of the terms."""
+
+    columns: Indices
+    basis: Basis
+
+
+def design(terms: Matrix, groups: tuple[Group, ...]) -> Matrix:
+    """Return the terms themselves, then each group's units."""
+    return np.hstack([terms, *(g.basis.design(terms[:, g.columns]) for g in groups)])
+
+
+@dataclass(frozen=True)
+class Effects:
+    """An RBF network from the terms to a scale-free effect on the series.
+
+    Attributes
+    ----------
+    multiplies
+        Whether the effect is on the log of the series.
+    limits : (2,)
+        The effect never leaves this range, so that its exponential cannot explode.
+    """
+
+    terms: Terms
+    groups: tuple[Group, ...]
+    weights: Vector
+    multiplies: bool
+    limits: Vector
+
+    def at_rows(self, batch: Batch) -> Vector:
+        """Return the effect at every row."""
+        rows = np.arange(len(batch.values))
+
+        def evaluate(block: slice) -> Vector:
+            return design(self.terms.at(batch, rows[block]), self.groups) @ self.weights
+
+        effect = np.concatenate(map_blocks(evaluate, len(rows), len(self.weights)))
+        return effect.clip(*self.limits)
+
+
+def link(windows: Matrix, multiplies: bool) -> tuple[Matrix, Matrix, Matrix]:
+    """Return full windows on the effect's scale, with that scale's unit and shift.
+
+    The shift is zero in the rows where the effect is added.
+    """
+    positive = multiplies & (windows.min(axis=1, keepdims=True) >= 0)
+    low, high = np.quantile(windows, [0.1, 0.9], axis=1, keepdims=True)
+    calm = windows.clip(low - 5 * (high - low), high + 5 * (high - low))
+    calm = np.where(high > low, calm, windows)
+    mean = calm.mean(axis=1, keepdims=True)
+    shift = positive * LOG_SHIFT * mean
+    logs = np.log(np.where(shift > 0, windows + shift, 1))
+    unit = np.abs(calm - mean).mean(axis=1, keepdims=True)
+    return np.where(shift > 0, logs, windows), np.where(shift > 0, 1, unit), shift
+
+
+def fluctuations(windows: Matrix, seasons: tuple[float, ...]) -> Matrix:
+    """Return full windows less their local level and their seasonal means."""
+    length = windows.shape[1]
+    short = round(min(seasons, default=1))
+    span = short * max(2, LEVEL_SPAN // short)
+    if length < span + 4:
+        rest = windows - windows.mean(axis=1, keepdims=True)
+        times = np.arange(length) - (length - 1) / 2
+        rest -= np.outer(rest @ times, times) / (times @ times + TINY)
+    else:
+        rest = windows - moving_average(windows, span)
+    for season in seasons:
+        if season <= min(4 * span, length / 2):
+            cycles = fold(length, season)
+            rest -= average_cycle(rest[:, cycles.positions], cycles)[0][:, cycles.phase]
+    return rest
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What was taken out of a block of windows; all of shape (n_windows, 1)."""
+
+    gain: Matrix
+    usual: Matrix
+    shift: Matrix
+
+    def restore(self, inputs: Inputs, effect: Matrix) -> Inputs:
+        """Put `effect`, of shape (n_windows, n_steps), back into the forecast."""
+        change = self.gain * (effect - self.usual)
+        factor = np.exp(np.where(self.shift > 0, change, 0))
+        added = np.where(self.shift > 0, self.shift * (factor - 1), change)
+        return replace(
+            inputs,
+            base=inputs.base * factor + added,
+            unit=inputs.unit * factor,
+            spread_unit=inputs.spread_unit * factor,
+        )
+
+
+def remove_effect(
+    windows: Matrix, effect: Array, multiplies: bool, seasons: tuple[float, ...]
+) -> Removal:
+    """Take `effect` out of the windows in place, each by its own gain."""
+    missing = np.isnan(windows)
+    effect = np.where(missing, np.nan, effect)
+    fill(windows, seasons)
+    fill(effect, seasons)
+    linked, unit, shift = link(windows, multiplies)
+    moves = fluctuations(effect, seasons) * unit
+    errors = fluctuations(linked, seasons) - moves
+    noise = np.quantile(np.abs(errors), 0.8, axis=1, keepdims=True)
+    errors = errors.clip(-4 * noise, 4 * noise)
+    # Errors run together for about a cycle, so each counts for less than one.
+    doubt = max(3, min(seasons, default=0)) * (noise / GAIN_DOUBT) ** 2
+    energy = np.vecdot(moves, moves)[:, None] + doubt
+    gain = unit * (1 + np.vecdot(moves, errors)[:, None] / np.where(energy, energy, 1))
+    usual = effect.mean(axis=1, keepdims=True)
+    linked -= gain * (effect - usual)
+    logged = shift[:, 0] > 0
+    linked[logged] = np.exp(linked[logged]) - shift[logged]
+    np.copyto(windows, linked, where=~missing)
+    windows[missing] = np.nan
+    return Removal(gain, usual, shift)

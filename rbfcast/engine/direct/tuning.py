@@ -1,0 +1,190 @@
+"""Correct a prior network on the user's own forecast origins.
+
+The origins fall into two folds. Each fold's correction is checked on the other,
+which sets how far to go and gives the out-of-sample errors for the intervals.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rbfcast.arrays import Array, Indices, Matrix
+from rbfcast.engine.direct.examples import Examples
+from rbfcast.engine.direct.mixer import ANCHOR, Gate, Mixer, blend, log_widths, mix
+from rbfcast.network.centers import kmeans
+from rbfcast.parallel import map_threads
+
+# New units on the user's own regimes; squared width as a share of their variance.
+N_CENTERS = 12
+WIDTH = 0.18
+# Conjugate gradient rounds, and how many may pass with no gain on the other fold.
+ROUNDS = 30
+PATIENCE = 3
+# Added to the second moments that precondition the descent, as a share of their
+# mean. Weak directions then move last, so stopping early acts as a ridge.
+UNIT_RIDGE = 10.0
+GUESS_RIDGE = 0.02
+# A correction that cuts the held-out loss by this share is half believed: small
+# gains tend to belong to one period of history.
+HALF_BELIEF = 0.015
+# Independent errors that the prior's interval widths count for.
+PRIOR_ERRORS = 60.0
+# Tail probabilities at which the widths are matched, and their normal scores.
+TAILS = np.array([0.1, 0.025])
+SCORES = np.array([ANCHOR, 1.959963984540054])
+
+
+def correct(prior: Mixer, examples: Examples, rng: np.random.Generator) -> Mixer:
+    """Return `prior` with new units, and weights fitted to its errors."""
+    gates = (*prior.gates, _own_gate(examples.regime, rng))
+    n_new = len(gates[-1].centers)
+    weights, spread = (
+        np.pad(array, ((0, n_new), (0, 0), (0, 0)))
+        for array in (prior.weights, prior.spread)
+    )
+    mixer = Mixer(gates, weights, spread)
+    units = mixer.units(examples.regime).astype(np.float32)
+    # Subnormal numbers would slow every product several times.
+    units[units < 1e-6] = 0
+    change, errors = _cross_fit(units, examples)
+    return Mixer(gates, weights + change, _calibrate(spread, units, examples, errors))
+
+
+def _own_gate(regime: Matrix, rng: np.random.Generator) -> Gate:
+    deviation = regime.std(axis=0, dtype=float)
+    scale = 1 / (deviation + 0.05)
+    scale /= np.sqrt(WIDTH * ((deviation * scale) ** 2).sum() + 1e-3)
+    return Gate(np.diag(scale), kmeans(regime * scale, N_CENTERS, rng, n_rounds=4))
+
+
+def _cross_fit(units: Matrix, examples: Examples) -> tuple[Array, Matrix]:
+    """Return the change of weights, and errors that no fit has seen."""
+    conditioners = _conditioners(units, examples)
+    cut = examples.n_first_fold
+    folds = [
+        _Fold(units[at], examples.take(at)) for at in (slice(cut), slice(cut, None))
+    ]
+    descents = [_Descent(*pair, *conditioners) for pair in (folds, folds[::-1])]
+    start = best = sum(d.held_loss() for d in descents)
+    kept, waited = [(d.weights, d.held_errors) for d in descents], 0
+    for _ in range(ROUNDS):
+        loss = sum(map_threads(_Descent.advance, descents))
+        waited += 1
+        if loss < best:
+            kept = [(d.weights, d.held_errors) for d in descents]
+            waited = 0 if loss < 0.9995 * best else waited
+            best = loss
+        if waited >= PATIENCE:
+            break
+    gain = 1 - best / start if start else 0.0
+    belief = gain / (gain + HALF_BELIEF)
+    errors = np.concatenate([kept[1][1], kept[0][1]])
+    errors = belief * errors + (1 - belief) * examples.errors
+    return belief * (kept[0][0] + kept[1][0]).astype(float) / 2, errors
+
+
+def _conditioners(units: Matrix, examples: Examples) -> tuple[Matrix, Array]:
+    """Return the inverse second moments of the units and, by knot, of the guesses."""
+    some = examples.take(slice(None, None, 1 + len(units) // 1500))
+    curvature = (some.shares * (some.weight / some.size)[..., None]).reshape(
+        -1, some.shares.shape[2]
+    )
+    rows = some.guesses.reshape(len(curvature), -1)
+    moments = np.array([(rows.T * share) @ rows for share in curvature.T])
+    return _inverse(units.T @ units, UNIT_RIDGE), _inverse(moments, GUESS_RIDGE)
+
+
+def _inverse(moments: Array, ridge: float) -> Array:
+    means = moments.diagonal(axis1=-2, axis2=-1).mean(axis=-1, dtype=float)
+    floor = ridge * means[..., None, None] + 1e-3
+    return np.linalg.inv(moments + floor * np.eye(moments.shape[-1])).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class _Fold:
+    units: Matrix
+    examples: Examples
+
+    def predict(self, weights: Array) -> Matrix:
+        return mix(self.units, weights, self.examples.guesses, self.examples.shares)
+
+    def soft_size(self, errors: Matrix) -> Matrix:
+        """Return the absolute errors, rounded off near zero."""
+        return np.sqrt(errors**2 + self.examples.knee**2)
+
+
+class _Descent:
+    """Preconditioned conjugate gradients on one fold's absolute errors.
+
+    The design matrix would have a column for each unit, guess and knot; its
+    products are taken factor by factor instead.
+    """
+
+    def __init__(self, train: _Fold, held: _Fold, left: Matrix, right: Array) -> None:
+        self.train, self.held, self.left, self.right = train, held, left, right
+        self.errors, self.held_errors = train.examples.errors, held.examples.errors
+        self.weights = np.zeros((len(left), right.shape[1], len(right)), np.float32)
+        self.direction, self.gradient, self.slope = self.weights, self.weights, 1.0
+
+    def held_loss(self) -> float:
+        excess = self.held.soft_size(self.held_errors) - self.held.examples.knee
+        return float(np.vdot(self.held.examples.weight, excess))
+
+    def advance(self) -> float:
+        """Take one step and return the other fold's loss."""
+        train, rows = self.train, self.train.examples
+        pull = rows.weight * self.errors / train.soft_size(self.errors)
+        own = rows.guesses.swapaxes(1, 2) @ (rows.shares * pull[..., None])
+        gradient = blend(train.units.T, own)
+        scaled = blend(self.left, gradient).transpose(2, 0, 1) @ self.right
+        scaled = scaled.transpose(1, 2, 0)
+        momentum = max(float(np.vdot(scaled, gradient - self.gradient)) / self.slope, 0)
+        self.direction = scaled + momentum * self.direction
+        self.gradient, self.slope = gradient, float(np.vdot(scaled, gradient)) + 1e-30
+
+        move, length = train.predict(self.direction), 0.0
+        for _ in range(4):
+            robust = move * rows.weight / train.soft_size(self.errors - length * move)
+            curvature = float(np.vdot(robust, move)) + 1e-30
+            length = float(np.vdot(robust, self.errors)) / curvature
+        self.weights = self.weights + length * self.direction
+        self.errors = self.errors - length * move
+        self.held_errors = self.held_errors - length * self.held.predict(self.direction)
+        return self.held_loss()
+
+
+def _calibrate(
+    spread: Array, units: Matrix, examples: Examples, errors: Matrix
+) -> Array:
+    """Move each unit's widths until its tails hold their share of the errors."""
+    counts = (
+        np.dstack([examples.shares, np.ones_like(errors)]) * examples.novelty[..., None]
+    )
+    evidence = units.T @ counts.sum(axis=1)  # (n_units, n_knots + 1)
+    overall = evidence.sum(axis=0)
+    outward = np.dstack([-errors, errors])
+    change = np.zeros_like(spread)
+    for _ in range(4):
+        log_width, log_power = log_widths(
+            units, (spread + change).astype(np.float32), examples.shares
+        )
+        excess = []
+        for tail, score in zip(TAILS, SCORES, strict=True):
+            reach = np.exp(
+                log_width + np.exp(log_power) * float(np.log(score / ANCHOR))
+            )
+            # The share of errors beyond a quantile falls about as its square.
+            excess.append(((outward > reach) / np.float32(tail) - 1) / 2)
+        wider = excess[0].swapaxes(1, 2) @ counts
+        wider[..., -1] = (
+            (excess[1] / 1.5 - excess[0]).swapaxes(1, 2) @ counts[..., -1:]
+        )[..., 0] * 1.5
+        pull = blend(units.T, wider) - PRIOR_ERRORS * change
+        shared = (pull + PRIOR_ERRORS * change).sum(
+            axis=0
+        ) - PRIOR_ERRORS * change.mean(axis=0)
+        step = 0.3 * pull / (evidence[:, None] + PRIOR_ERRORS) + 0.35 * shared / (
+            overall + PRIOR_ERRORS
+        )
+        change += step.clip(-0.3, 0.3)
+    return spread + change
