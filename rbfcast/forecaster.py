@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +16,16 @@ from rbfcast.data.panel import Panel
 from rbfcast.data.results import check_levels, probabilities_of, result_names
 from rbfcast.data.sampling import training_sample
 from rbfcast.data.tables import Columns, comes_from
+from rbfcast.engine.batch import Batch
 from rbfcast.engine.model import Settings
+from rbfcast.engine.selection import fit_model
 from rbfcast.errors import DataError
 from rbfcast.limits import MAX_HORIZON, MAX_PATHS, check_count, check_result
 
 # How many steps `plot` draws when neither it nor the model has a horizon.
 _PLOTTED_STEPS = 12
+# A past and its future regressors in; (n, n_series, h, n_dims) out.
+_Engine = Callable[[Batch, Array], Array]
 
 
 class RBFForecaster:
@@ -98,8 +103,6 @@ class RBFForecaster:
         ``y`` is a Series, a list, an array, or a long or wide frame of pandas,
         Polars or Dask. Several series are pooled into one network.
         """
-        from rbfcast.engine.selection import fit_model
-
         if comes_from("dask", y):
             from rbfcast.integrations.dask import fit_partitions
 
@@ -148,13 +151,10 @@ class RBFForecaster:
         n_paths = check_count(n_paths, "n_paths", MAX_PATHS)
         past = self._past(history, X)
         check_result(n_paths, len(past.labels), h)
-        batch, future, steps = ahead_on_clock(
-            past, inputs.future_regressors(past, X, h)
-        )
         rng = np.random.default_rng(options.check_seed(self.random_state))
-        paths = self.model_.simulate(batch, future, n_paths, rng)[steps]
+        simulate = partial(self.model_.simulate, n_paths=n_paths, rng=rng)
         names = [f"path-{i + 1}" for i in range(n_paths)]
-        return past.deliver(_frame_ahead(past, names, self._clip_ahead(past, paths)))
+        return past.deliver(self._frame_ahead(simulate, names, past, h, X))
 
     def predict_one_step(self, y: Any, X: Any = None) -> Any:
         """Predict each value of ``y`` from the true values before it.
@@ -229,9 +229,8 @@ class RBFForecaster:
         Returns shape (1 + 2 * n_levels, n_series, h, n_dims), in the order of
         `predict`'s columns.
         """
-        batch, future, steps = ahead_on_clock(past, future)
-        values = self.model_.predict(batch, future, probabilities_of(levels))
-        return self._clip_ahead(past, values[steps])
+        ahead = past.ends[:, None] + np.arange(future.shape[1])
+        return self._run(self._predictor(levels), past, ahead, future)
 
     def one_step_arrays(self, panel: Panel, rows: Indices) -> Matrix:
         """Predict rows of a panel from the values before them: (n_rows, n_dims)."""
@@ -300,17 +299,30 @@ class RBFForecaster:
     ) -> pd.DataFrame:
         names = result_names(levels)
         check_result(len(names), len(past.labels), h)
-        future = inputs.future_regressors(past, X, h)
-        return _frame_ahead(past, names, self.predict_arrays(past, future, levels))
+        return self._frame_ahead(self._predictor(levels), names, past, h, X)
+
+    def _predictor(self, levels: Sequence[float]) -> _Engine:
+        return partial(self.model_.predict, probabilities=probabilities_of(levels))
+
+    def _frame_ahead(
+        self, engine: _Engine, names: Sequence[str], past: Panel, h: int, X: Any
+    ) -> pd.DataFrame:
+        ahead = past.ahead(h)
+        values = self._run(engine, past, ahead, inputs.regressors_at(past, X, ahead))
+        values = values.reshape(len(names), ahead.size, -1)
+        return past.frame(np.arange(len(past)).repeat(h), ahead.ravel(), names, values)
+
+    def _run(self, engine: _Engine, past: Panel, ahead: Matrix, future: Array) -> Array:
+        """Return what the engine gives at the positions ``ahead``, within bounds."""
+        batch, future, steps = ahead_on_clock(past, ahead, future)
+        series = np.arange(len(past))[:, None]
+        ends = past.batch.offsets[series + 1]
+        values = engine(batch, future)[steps]
+        return options.clip(values, self.bounds, past.batch, series, ends)
 
     def _one_step_frame(self, panel: Panel, rows: Indices) -> Any:
         values = self.one_step_arrays(panel, rows)[None]
         return panel.deliver(panel.frame(*panel.locate(rows), result_names(()), values))
-
-    def _clip_ahead(self, past: Panel, values: Array) -> Array:
-        series = np.arange(len(past))[:, None]
-        ends = past.batch.offsets[series + 1]
-        return options.clip(values, self.bounds, past.batch, series, ends)
 
 
 _DEFAULTS = {
@@ -327,7 +339,7 @@ def forecast(y: Any, h: int, X: Any = None, level: Any = None, **options: Any) -
     `predict` describes the result.
     """
     h, levels = check_count(h, "h", MAX_HORIZON), check_levels(level)
-    model = RBFForecaster(**{"horizon": h} | options)
+    model = RBFForecaster(horizon=options.pop("horizon", h), **options)
     if comes_from("dask", y):
         return model.fit(y, X).predict(h, X, levels)
     panel = model.read(y, X)
@@ -346,9 +358,3 @@ def load(path: str | os.PathLike[str]) -> RBFForecaster:
         return model
 
     return read_model(path, build)
-
-
-def _frame_ahead(past: Panel, names: Sequence[str], values: Array) -> pd.DataFrame:
-    """Label ``values`` of shape (n_names, n_series, h, n_dims)."""
-    h, n_dims = values.shape[2:]
-    return past.frame(*past.ahead(h), names, values.reshape(len(names), -1, n_dims))

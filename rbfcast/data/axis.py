@@ -1,7 +1,7 @@
 """Find the regular time axis on which the stamps of all series lie."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -19,7 +19,7 @@ from rbfcast.errors import DataError
 # that has lost half its rows at random passes; a log of events does not.
 _REGULAR_SHARE = 0.4
 # Enough stamps of a frequency to show weekends, working hours and leap years.
-_SAMPLE_STAMPS = 200
+_SAMPLE_STAMPS, _FEWEST_SAMPLE_STAMPS = 200, 12
 # Frequencies that name a step and leave the weekday or day of the month open.
 _ANY_ANCHOR = {"W": "W", "M": "MS", "Q": "QS", "Y": "YS", "A": "YS", "H": "h"}
 
@@ -57,12 +57,15 @@ class Axis:
     on_wall
         Whether the calendar follows the local clock of a time zone, as days
         do, rather than elapsed time, as hours do.
+    stated
+        Whether the user named the step with ``freq``.
     """
 
     ruler: Ruler
     calendar: Calendar
     seasons: tuple[float, ...] | None
     on_wall: bool = False
+    stated: bool = False
 
     @property
     def days(self) -> float:
@@ -133,22 +136,26 @@ def find_axis(
         if fault is None and freq is not None:
             fault = _contradiction(axis, times, anchors, freq)
         if fault is None:
-            return axis, positions, anchors
+            return replace(axis, stated=freq is not None), positions, anchors
         faults.append(fault)
+    # The guess that held out longest points at the likeliest culprit.
+    raise _no_axis(times.place(max(faults, default=0)), freq, guessed=bool(faults))
+
+
+def _no_axis(place: str, freq: Any, guessed: bool) -> DataError:
     if freq is not None:
-        raise DataError(
-            f"{times.place(max(faults, default=0))} contradicts freq={freq!r}. Leave "
-            "freq out to have it inferred, or resample the data."
+        return DataError(
+            f"{place} contradicts freq={freq!r}. Leave freq out to have it inferred, "
+            "or resample the data."
         )
-    if not faults:
-        raise DataError(
-            f"{times.place(0)} is the only stamp of its series, which does not show "
-            "the time step. Pass freq, such as 'D' or 'MS'."
+    if not guessed:
+        return DataError(
+            f"{place} is the only stamp of its series, which does not show the time "
+            "step. Pass freq, such as 'D' or 'MS'."
         )
-    raise DataError(
-        f"{times.place(_odd_one_out(times))} is irregular: the stamps follow no "
-        "steady step. Resample them, as in y.resample('D').mean(), or pass freq if "
-        "they lie on a grid with many gaps."
+    return DataError(
+        f"{place} is irregular: the stamps follow no steady step. Resample them, as "
+        "in y.resample('W').mean(), or pass freq if they lie on a grid with many gaps."
     )
 
 
@@ -166,7 +173,7 @@ def _candidates(
                 yield Axis(ruler, calendar, seasons, on_wall), True
         if freq is not None:
             return
-    if isinstance(freq, Real) and not ruler.day:
+    if isinstance(freq, Real) and 0 < float(freq) < np.inf and not ruler.day:
         step = max(round(float(freq) / ruler.size), 1)
         yield _axis(ruler, Fixed(step), times, None), True
     elif times.same_series.any():
@@ -239,12 +246,13 @@ def _offset(freq: Any) -> pd.DateOffset:
 def _calendar_of(offset: pd.DateOffset, unit: str) -> Calendar | None:
     """Return the calendar that a sample of a pandas frequency follows, if any."""
     try:
-        # Beginning in 1800 leaves room for two-year steps in nanoseconds.
-        sample = pd.date_range("1800", periods=_SAMPLE_STAMPS, freq=offset, unit=unit)
+        # Beginning in 1800 leaves room for long steps in nanoseconds.
+        n_stamps = max(_SAMPLE_STAMPS // abs(offset.n), _FEWEST_SAMPLE_STAMPS)
+        sample = pd.date_range("1800", periods=n_stamps, freq=offset, unit=unit)
         ticks = np.sort(sample.asi8)
         times = Times(ticks, np.array([0, len(ticks)]), str)
         return find_axis(times, Ruler(sample.dtype))[0].calendar
-    except (ValueError, OverflowError, TypeError):
+    except (ArithmeticError, TypeError, ValueError):
         return None
 
 

@@ -7,7 +7,7 @@ in spring is a gap, and the hour repeated in autumn appears once.
 
 import numpy as np
 
-from rbfcast.arrays import Array, Indices
+from rbfcast.arrays import Array, Indices, Matrix
 from rbfcast.data.panel import Panel
 from rbfcast.engine.batch import Batch, ranges
 
@@ -32,19 +32,23 @@ def on_clock(panel: Panel) -> tuple[Batch, Indices | None]:
     return Batch(values, offsets, batch.regressors[sources], starts), places
 
 
-def ahead_on_clock(panel: Panel, future: Array) -> tuple[Batch, Array, tuple]:
-    """Return the past and the future regressors on the clock's grid.
+def ahead_on_clock(
+    panel: Panel, ahead: Matrix, future: Array
+) -> tuple[Batch, Array, tuple]:
+    """Return the past, and the regressors of every step ahead, on the clock's grid.
 
-    The third result picks the panel's own steps from a forecast on that grid,
-    of shape (n_outputs, n_series, n_steps, n_dims).
+    ``future`` holds the regressors at the positions ``ahead``. The third result
+    picks those positions from a forecast of shape (n, n_series, n_steps, n_dims).
     """
     batch, places = on_clock(panel)
-    if places is None:
-        return batch, future, ()
     n_series, h, n_regressors = future.shape
-    readings = _readings(panel, *panel.ahead(h)).reshape(n_series, h)
-    steps = np.maximum(readings - (batch.starts + batch.lengths)[:, None], 0)
-    series, n_steps = np.arange(n_series)[:, None], steps.max() + 1
+    series = np.arange(n_series)[:, None]
+    if places is not None:
+        ahead = _readings(panel, series.repeat(h), ahead.ravel()).reshape(n_series, h)
+    elif not panel.closed.any():
+        return batch, future, ()
+    steps = np.maximum(ahead - (batch.starts + batch.lengths)[:, None], 0)
+    n_steps = steps.max() + 1
     sources = _first_at_or_after((series * n_steps + steps).ravel(), n_series * n_steps)
     future = future.reshape(n_series * h, n_regressors)[sources]
     future = future.reshape(n_series, n_steps, n_regressors)

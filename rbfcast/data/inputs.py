@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Array, Indices, Matrix
+from rbfcast.arrays import Array, Matrix
 from rbfcast.data.axis import Axis, off_grid
+from rbfcast.data.grid import assemble
 from rbfcast.data.observations import Observations, observe
 from rbfcast.data.panel import Panel, name_series
-from rbfcast.data.regressors import Coding, Regressors, require_rows
+from rbfcast.data.regressors import Coding, Regressors, has_gap, require_rows
 from rbfcast.data.stamps import kind_of
-from rbfcast.data.tables import Columns, Table, read_table
-from rbfcast.engine.batch import Batch
+from rbfcast.data.tables import Columns, Table, comes_from, read_table
 from rbfcast.errors import DataError
-from rbfcast.limits import MAX_GRID_PER_ROW, SMALL_GRID, check_grid
 
 
 def to_panel(
@@ -38,7 +37,7 @@ def to_panel(
         return y
     table = read_table(y, Columns(id_col, time_col, target_col), joint)
     rows = observe(table, joint, freq)
-    return _assemble(table, rows, *_past_regressors(table, rows, X, None))
+    return assemble(table, rows, *_past_regressors(table, rows, X, None))
 
 
 def to_history(fitted: Panel, y: Any, X: Any, columns: Columns) -> Panel:
@@ -48,7 +47,7 @@ def to_history(fitted: Panel, y: Any, X: Any, columns: Columns) -> Panel:
     joint = fitted.state is not None
     table = _same_state(read_table(y, columns, joint), fitted)
     rows = _observe_history(table, joint, fitted.axis)
-    return _assemble(table, rows, *_past_regressors(table, rows, X, fitted.coding))
+    return assemble(table, rows, *_past_regressors(table, rows, X, fitted.coding))
 
 
 def extend(past: Panel, y: Any, X: Any, columns: Columns) -> tuple[Panel, Observations]:
@@ -59,12 +58,15 @@ def extend(past: Panel, y: Any, X: Any, columns: Columns) -> tuple[Panel, Observ
     joint = past.state is not None
     table = read_table([y] if np.isscalar(y) else y, columns, joint)
     table = _same_state(table, past)
+    labeled = comes_from("pandas", y) and past.layout.index_type is not None
+    if labeled and table.stamps is None and table.ids is None:
+        table = replace(table, stamps=y.index)
     if table.stamps is None:
         rows = _following(past, observe(table, joint), isinstance(y, np.ndarray | list))
     else:
         rows = _among(past, observe(table, joint, axis=past.axis), table.layout.single)
     _, regressors = _past_regressors(table, rows, X, past.coding)
-    return _assemble(table, rows, past.coding, regressors, past), rows
+    return assemble(table, rows, past.coding, regressors, past), rows
 
 
 def require_agreement(past: Panel, rows: Observations) -> None:
@@ -84,11 +86,16 @@ def require_agreement(past: Panel, rows: Observations) -> None:
 
 def future_regressors(panel: Panel, X: Any, h: int) -> Array:
     """Return the regressors of the next steps, shape (n_series, h, n_regressors)."""
+    return regressors_at(panel, X, panel.ends[:, None] + np.arange(h))
+
+
+def regressors_at(panel: Panel, X: Any, ahead: Matrix) -> Array:
+    """Return the regressors at future positions of shape (n_series, h)."""
+    h, positions = ahead.shape[1], ahead.ravel()
     if not uses_regressors(panel.coding, X):
         return np.empty((len(panel), h, 0))
     given = Regressors.read(X, panel.layout)
-    series, positions = panel.ahead(h)
-    numbers = np.tile(np.arange(h), len(panel))
+    series, numbers = np.divmod(np.arange(ahead.size), h)
     if given.stamps is None and given.ids is None and len(given.frame) == h:
         found = numbers
     elif given.stamps is None and panel.layout.n_rows is None:
@@ -100,9 +107,7 @@ def future_regressors(panel: Panel, X: Any, h: int) -> Array:
         ticks = panel.ticks(series, positions)
         found = given.find(panel.axis.ruler, panel.ids, series, ticks, numbers)
     coded = panel.coding.encode([(given.frame, found)])
-    require_rows(
-        np.isnan(coded).any(axis=1), lambda i: panel.place(series[i], positions[i])
-    )
+    require_rows(has_gap(coded), lambda i: panel.place(series[i], positions[i]))
     return coded.reshape(len(panel), h, -1)
 
 
@@ -122,7 +127,7 @@ def uses_regressors(coding: Coding, X: Any) -> bool:
 
 
 def _observe_history(table: Table, joint: bool, axis: Axis) -> Observations:
-    """Place a table on the fitted axis, or else on its own if that has the same step."""
+    """Place a table on the fitted axis, or else on its own of the same step."""
     if table.stamps is None or kind_of(table.stamps.dtype) != axis.ruler.kind:
         return observe(table, joint)
     with suppress(DataError):
@@ -155,7 +160,7 @@ def _past_regressors(
     found = given.find(
         rows.axis.ruler, rows.ids, rows.series, rows.ticks(), rows.table_rows
     )
-    require_rows((found < 0) & ~np.isnan(rows.values).any(axis=1), rows.place)
+    require_rows((found < 0) & ~has_gap(rows.values), rows.place)
     return coding, coding.encode([*own, (given.frame, found)])
 
 
@@ -218,108 +223,3 @@ def _following(past: Panel, rows: Observations, unnamed: bool) -> Observations:
         )
     positions = past.ends[rows.series] + rows.positions
     return replace(rows, axis=past.axis, positions=positions)
-
-
-def _assemble(
-    table: Table,
-    rows: Observations,
-    coding: Coding,
-    regressors: Matrix,
-    past: Panel | None = None,
-) -> Panel:
-    """Lay ``rows`` on the grid, over ``past`` if there is one."""
-    starts, lengths = _extents(rows, past, regressors.shape[1])
-    offsets = np.concatenate([[0], np.cumsum(lengths)])
-    batch = Batch(
-        np.full((offsets[-1], rows.values.shape[1]), np.nan),
-        offsets,
-        np.full((offsets[-1], regressors.shape[1]), np.nan),
-        starts,
-    )
-    layout = table.layout if past is None else past.layout
-    if past is not None and layout.n_rows is not None:
-        layout = replace(
-            layout, n_rows=layout.n_rows + int(lengths[0] - past.batch.lengths[0])
-        )
-    remarks = _remarks(table, rows, coding, regressors)
-    panel = Panel(
-        batch, rows.ids, rows.axis, rows.anchors, layout, coding, rows.state, remarks
-    )
-    places = panel.rows(rows.series, rows.positions)
-    batch.values[places], batch.regressors[places] = rows.values, regressors
-    if past is not None:
-        places = panel.rows(*past.locate(np.arange(len(past.batch.values))))
-        for new, old in [
-            (batch.values, past.batch.values),
-            (batch.regressors, past.batch.regressors),
-        ]:
-            new[places] = np.where(np.isnan(new[places]), old, new[places])
-    return _fill_regressors(_trim(panel))
-
-
-def _extents(
-    rows: Observations, past: Panel | None, n_regressors: int
-) -> tuple[Indices, Indices]:
-    """Return each series' first position and length, within the limits."""
-    starts = np.full(len(rows.ids), np.iinfo(np.int64).max)
-    ends, n_rows = -starts, len(rows.series)
-    if past is not None:
-        starts[: len(past)], ends[: len(past)] = past.batch.starts, past.ends
-        n_rows += len(past.batch.values)
-    np.minimum.at(starts, rows.series, rows.positions)
-    np.maximum.at(ends, rows.series, rows.positions + 1)
-    spans = ends.astype(float) - starts  # as integers, wild stamps could overflow
-    if spans.sum() > MAX_GRID_PER_ROW * n_rows + SMALL_GRID:
-        own = np.flatnonzero(rows.series == spans.argmax())
-        distances = np.abs(rows.positions[own] - np.median(rows.positions[own]))
-        raise DataError(
-            f"{rows.place(own[distances.argmax()])} lies so far from the other stamps "
-            f"that {n_rows:,} rows would make a grid of {spans.sum():,.0f} steps. "
-            "Correct that stamp, or resample to a longer step."
-        )
-    check_grid(int(spans.sum()) * (rows.values.shape[1] + n_regressors))
-    return starts, ends - starts
-
-
-def _remarks(
-    table: Table, rows: Observations, coding: Coding, regressors: Matrix
-) -> tuple[str, ...]:
-    remarks = []
-    extras = [] if table.extras is None else table.extras.columns
-    if unused := [name for name in extras if name not in coding.names]:
-        remarks.append(f"The columns {unused} were not used as regressors.")
-    if coding.names:
-        empty = np.isnan(regressors).any(axis=1) & ~np.isnan(rows.values).any(axis=1)
-        if empty.any():
-            remarks.append(
-                f"Regressors were empty in {empty.sum():,} of the rows and were "
-                "carried over from the row before."
-            )
-    return tuple(remarks)
-
-
-def _trim(panel: Panel) -> Panel:
-    """Drop the missing values that begin a series."""
-    if not np.isnan(panel.batch.values[panel.batch.offsets[:-1]]).any():
-        return panel
-    if not (counts := panel.counts).all():
-        raise DataError(
-            f"{name_series(panel.ids[counts.argmin()])} has no values, only NaN. Drop "
-            "it or fill it in."
-        )
-    return panel.until(panel.ends)
-
-
-def _fill_regressors(panel: Panel) -> Panel:
-    """Carry regressors forward over gaps, and backward to the start of a series."""
-    batch = panel.batch
-    if not np.isnan(batch.regressors).any():
-        return panel
-    series = np.repeat(np.arange(len(batch)), batch.lengths)
-    filled = pd.DataFrame(batch.regressors).groupby(series).ffill()
-    filled = filled.groupby(series).bfill().to_numpy(copy=True)
-    require_rows(
-        np.isnan(filled).any(axis=1),
-        lambda row: panel.place(series[row], panel.locate(np.array([row]))[1][0]),
-    )
-    return replace(panel, batch=replace(batch, regressors=filled))

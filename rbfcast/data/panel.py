@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Array, Indices
+from rbfcast.arrays import Array, Indices, Matrix
 from rbfcast.data.axis import Axis
-from rbfcast.data.regressors import Coding
+from rbfcast.data.regressors import Coding, has_gap
 from rbfcast.data.results import indexed_frame, long_frame, to_polars
 from rbfcast.data.stamps import show
 from rbfcast.data.tables import TARGET, Layout
+from rbfcast.data.weekdays import open_positions
 from rbfcast.engine.batch import Batch, ranges
 
 # Up to this many values show little more than a level.
@@ -36,6 +37,8 @@ class Panel:
         The name of each series, in input order.
     anchors
         Where in its time step each series is stamped; see `calendars`.
+    closed
+        The weekdays that each series skips; see `weekdays`.
     state
         The names of the columns of a joint state, or None.
     remarks
@@ -46,6 +49,7 @@ class Panel:
     ids: pd.Index
     axis: Axis
     anchors: Indices
+    closed: Matrix
     layout: Layout
     coding: Coding
     state: pd.Index | None = None
@@ -89,7 +93,7 @@ class Panel:
     @property
     def observed(self) -> Indices:
         """Whether each row has its value."""
-        return ~np.isnan(self.batch.values).any(axis=1)
+        return ~has_gap(self.batch.values)
 
     @property
     def counts(self) -> Indices:
@@ -138,10 +142,9 @@ class Panel:
         series = self.batch.series_of(rows)
         return series, rows - (self.batch.offsets[:-1] - self.batch.starts)[series]
 
-    def ahead(self, h: int) -> tuple[Indices, Indices]:
-        """Return the series and positions of the next ``h`` steps, series by series."""
-        positions = self.ends[:, None] + np.arange(h)
-        return np.repeat(np.arange(len(self)), h), positions.ravel()
+    def ahead(self, h: int) -> Matrix:
+        """Return the next ``h`` positions at which each series is open."""
+        return open_positions(self.closed, self.ends, h)
 
     def ticks(self, series: Indices, positions: Indices) -> Indices:
         return self.axis.ticks(positions, self.anchors[series])
@@ -205,5 +208,9 @@ class Panel:
             batch.starts[series] + firsts - batch.offsets[series],
         )
         return replace(
-            self, batch=cut, ids=self.ids.take(series), anchors=self.anchors[series]
+            self,
+            batch=cut,
+            ids=self.ids.take(series),
+            anchors=self.anchors[series],
+            closed=self.closed[series],
         )

@@ -33,6 +33,11 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf" or str(column.dtype).startswith("decimal")
 
 
+def has_gap(rows: Matrix) -> Indices:
+    """Return whether each row holds a NaN."""
+    return np.asarray(np.isnan(rows).any(axis=1))
+
+
 @dataclass(frozen=True)
 class Coding:
     """The regressors' names, and the categories of each (none for a number)."""
@@ -71,11 +76,12 @@ class Coding:
         check_grid(n_rows * self.width)
         coded = np.empty((n_rows, self.width))
         for name, categories in zip(self.names, self.categories, strict=True):
-            frame, rows = next(((f, r) for f, r in sources if name in f), (None, None))
-            if frame is None:
+            holders = [source for source in sources if name in source[0]]
+            if not holders:
                 raise DataError(
                     f"X has no column {name!r}. The model needs {list(self.names)}."
                 )
+            frame, rows = holders[0]
             block = _encode(frame[name].iloc[rows], categories)
             block[rows < 0] = np.nan
             coded[:, first : first + block.shape[1]] = block
@@ -111,10 +117,7 @@ class Regressors:
         ids = frame.get(layout.id_col)
         stamps = as_stamps(frame[times[0]]) if times else index_stamps(frame)
         frame = frame.drop(columns=[layout.id_col, *times[:1]], errors="ignore")
-        aligned = comes_from("pandas", X) and layout.index_type in (
-            "RangeIndex",
-            "Index",
-        )
+        aligned = comes_from("pandas", X) and layout.index_type is not None
         return cls(frame, None if layout.single else ids, stamps, aligned)
 
     def find(
@@ -131,8 +134,7 @@ class Regressors:
         """
         stamps, n_rows = self.stamps, len(self.frame)
         if stamps is None:
-            labels = self.aligned and ruler.dtype.kind == "i"
-            if labels and ticks.min() >= 0 and ticks.max() < n_rows:
+            if self.aligned and ticks.min() >= 0 and ticks.max() < n_rows:
                 return ticks
             return np.where(numbers < n_rows, numbers, -1)
         held, distinct = pd.factorize(ruler.ticks(stamps))

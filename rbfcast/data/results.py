@@ -47,7 +47,7 @@ def indexed_frame(
     layout: Layout, stamps: pd.Index, names: Sequence[str], columns: Matrix
 ) -> pd.DataFrame:
     """Return one series' ``columns``, shape (n_names, n_rows), indexed by time."""
-    if layout.index_type == "RangeIndex" and len(stamps):
+    if layout.index_type == "range" and len(stamps):
         numbers = stamps.to_numpy()
         step = numbers[1] - numbers[0] if len(numbers) > 1 else 1
         if step > 0 and (numbers[1:] - numbers[:-1] == step).all():

@@ -143,7 +143,9 @@ def as_stamps(times: pd.Index | pd.Series) -> pd.Index:
     codes, distinct = stamps.factorize()
     distinct = pd.Index(distinct.tolist())
     if not _is_native(distinct):
-        distinct = _parse(distinct)
+        first_rows = pd.Series(codes).drop_duplicates().index + 1
+        name = "index" if stamps.name is None else stamps.name
+        distinct = _parse(pd.Series(distinct.astype(str), first_rows, name=name))
     return distinct.take(codes)
 
 
@@ -166,11 +168,10 @@ def show(stamp: Any) -> str:
     return str(stamp).removesuffix(" 00:00:00")
 
 
-def _parse(objects: pd.Index) -> pd.Index:
-    """Return text, or objects such as `datetime.date`, as numbers or dates."""
+def _parse(text: pd.Series) -> pd.Index:
+    """Return text as dates, or as numbers if that is all it holds."""
     from rbfcast.data.files.dates import parse_dates
 
-    text = pd.Series(objects.astype(str))
     numbers = pd.to_numeric(text, errors="coerce")
     if numbers.isna().any() or spell_dates(numbers.to_numpy()):
         return pd.Index(parse_dates(text))

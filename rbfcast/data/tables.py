@@ -35,7 +35,7 @@ class Layout:
     index_name
         The name of that index.
     index_type
-        ``"RangeIndex"``, ``"Index"`` and so on; None if a column held the times.
+        ``"range"`` or ``"integer"`` if such an index held the times, or else None.
     n_rows
         How many rows a series or a wide frame had; None for a long frame.
     polars
@@ -112,7 +112,7 @@ def read_table(y: Any, columns: Columns, joint: bool) -> Table:
     data = to_pandas(y, "y")
     if data.ndim == 1 and data.index.nlevels == 1:
         time_col = _first(columns.time_col, data.index.name, TIME)
-        index_type = type(data.index).__name__
+        index_type = _index_type(data.index)
         layout = Layout(True, ID, time_col, data.index.name, index_type, len(data))
         table = Table(layout, None, index_stamps(data), data)
     else:
@@ -197,7 +197,7 @@ def _read_frame(frame: pd.DataFrame, columns: Columns, joint: bool) -> Table:
         _first(id_col, ID),
         _first(time_col, columns.time_col, index_name if single else None, TIME),
         index_name,
-        type(frame.index).__name__ if time_col is None else None,
+        _index_type(frame.index) if time_col is None else None,
         len(frame) if id_col is None else None,
     )
     ids = None if id_col is None else frame[id_col]
@@ -226,12 +226,18 @@ def _time_column(frame: pd.DataFrame, columns: Columns) -> Hashable:
 def _column(frame: pd.DataFrame, stated: Hashable, usual: Any, option: str) -> Hashable:
     if stated is None:
         return usual if usual is not None and usual in frame.columns else None
-    if stated not in frame.columns:
+    if not isinstance(stated, Hashable) or stated not in frame.columns:
         raise DataError(
-            f"There is no column {stated!r} for {option}. Choose from "
+            f"There is no column {stated!r} for {option}. Choose one of "
             f"{list(frame.columns[:20])}."
         )
     return stated
+
+
+def _index_type(index: pd.Index) -> str | None:
+    if isinstance(index, pd.RangeIndex):
+        return "range"
+    return "integer" if index.dtype.kind in "iu" else None
 
 
 def _is_temporal(dtype: Any) -> bool:

@@ -80,6 +80,16 @@ def test_a_refused_update_loses_nothing(model, new, message):
     assert_frame_equal(model.predict(3), before)
 
 
+def test_row_numbers_of_pandas_are_stamps_but_a_list_follows_on():
+    y = AIRLINE.reset_index(drop=True)
+    model = rc.RBFForecaster().fit(y[:100])
+
+    assert model.update(y[:120]).predict(1).index[0] == 120
+    assert model.update(y[120:].tolist()).predict(1).index[0] == 144
+    with pytest.raises(rc.DataError, match="plain list"):
+        model.update(pd.Series([450.0]))
+
+
 def test_a_panel_is_updated_series_by_series():
     firms = rc.datasets.load("grunfeld")
     early = (firms["ds"] < 1952) & (firms["unique_id"] != firms["unique_id"].iloc[-1])

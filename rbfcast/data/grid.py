@@ -1,0 +1,133 @@
+"""Lay observations on a regular grid, which makes them a Panel."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from rbfcast.arrays import Indices, Matrix
+from rbfcast.data.observations import Observations
+from rbfcast.data.panel import Panel, name_series
+from rbfcast.data.regressors import Coding, has_gap, require_rows
+from rbfcast.data.tables import Table
+from rbfcast.data.weekdays import closed_weekdays
+from rbfcast.engine.batch import Batch
+from rbfcast.errors import DataError
+from rbfcast.limits import MAX_GRID_PER_ROW, SMALL_GRID, check_grid
+
+
+def assemble(
+    table: Table,
+    rows: Observations,
+    coding: Coding,
+    regressors: Matrix,
+    past: Panel | None = None,
+) -> Panel:
+    """Lay ``rows`` and their regressors on the grid, over ``past`` if there is one."""
+    starts, lengths = _extents(rows, past, regressors.shape[1])
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    batch = Batch(
+        np.full((offsets[-1], rows.values.shape[1]), np.nan),
+        offsets,
+        np.full((offsets[-1], regressors.shape[1]), np.nan),
+        starts,
+    )
+    panel = Panel(
+        batch,
+        rows.ids,
+        rows.axis,
+        rows.anchors,
+        closed_weekdays(rows.axis, rows.series, rows.positions, lengths),
+        table.layout,
+        coding,
+        rows.state,
+        _remarks(table, rows, coding, regressors),
+    )
+    places = panel.rows(rows.series, rows.positions)
+    batch.values[places], batch.regressors[places] = rows.values, regressors
+    return _fill_regressors(_trim(panel if past is None else _inherit(panel, past)))
+
+
+def _inherit(panel: Panel, past: Panel) -> Panel:
+    """Fill a panel that is still being built from the past that it continues."""
+    places = panel.rows(*past.locate(np.arange(len(past.batch.values))))
+    for new, old in [
+        (panel.batch.values, past.batch.values),
+        (panel.batch.regressors, past.batch.regressors),
+    ]:
+        new[places] = np.where(np.isnan(new[places]), old, new[places])
+    panel.closed[: len(past)] = past.closed
+    layout = past.layout
+    if layout.n_rows is not None:
+        added = int(panel.batch.lengths[0] - past.batch.lengths[0])
+        layout = replace(layout, n_rows=layout.n_rows + added)
+    remarks = tuple(dict.fromkeys(past.remarks + panel.remarks))
+    return replace(panel, layout=layout, remarks=remarks)
+
+
+def _extents(
+    rows: Observations, past: Panel | None, n_regressors: int
+) -> tuple[Indices, Indices]:
+    """Return each series' first position and length, within the limits."""
+    starts = np.full(len(rows.ids), np.iinfo(np.int64).max)
+    ends, n_rows = -starts, len(rows.series)
+    if past is not None:
+        starts[: len(past)], ends[: len(past)] = past.batch.starts, past.ends
+        n_rows += len(past.batch.values)
+    np.minimum.at(starts, rows.series, rows.positions)
+    np.maximum.at(ends, rows.series, rows.positions + 1)
+    spans = ends.astype(float) - starts  # as integers, wild stamps could overflow
+    if spans.sum() > MAX_GRID_PER_ROW * n_rows + SMALL_GRID:
+        own = np.flatnonzero(rows.series == spans.argmax())
+        distances = np.abs(rows.positions[own] - np.median(rows.positions[own]))
+        raise DataError(
+            f"{rows.place(own[distances.argmax()])} lies so far from the other stamps "
+            f"that {n_rows:,} rows would make a grid of {spans.sum():,.0f} steps. "
+            "Correct that stamp, or resample to a longer step."
+        )
+    check_grid(int(spans.sum()) * (rows.values.shape[1] + n_regressors))
+    return starts, ends - starts
+
+
+def _remarks(
+    table: Table, rows: Observations, coding: Coding, regressors: Matrix
+) -> tuple[str, ...]:
+    remarks = []
+    extras = [] if table.extras is None else table.extras.columns
+    if unused := [name for name in extras if name not in coding.names]:
+        remarks.append(f"The columns {unused} were not used as regressors.")
+    if coding.names:
+        empty = has_gap(regressors) & ~has_gap(rows.values)
+        if empty.any():
+            remarks.append(
+                f"Regressors were empty in {empty.sum():,} of the rows and were "
+                "carried over from the row before."
+            )
+    return tuple(remarks)
+
+
+def _trim(panel: Panel) -> Panel:
+    """Drop the missing values that begin a series."""
+    if not np.isnan(panel.batch.values[panel.batch.offsets[:-1]]).any():
+        return panel
+    if not (counts := panel.counts).all():
+        raise DataError(
+            f"{name_series(panel.ids[counts.argmin()])} has no values, only NaN. Drop "
+            "it or fill it in."
+        )
+    return panel.until(panel.ends)
+
+
+def _fill_regressors(panel: Panel) -> Panel:
+    """Carry regressors forward over gaps, and backward to the start of a series."""
+    batch = panel.batch
+    if not np.isnan(batch.regressors).any():
+        return panel
+    series = np.repeat(np.arange(len(batch)), batch.lengths)
+    filled = pd.DataFrame(batch.regressors).groupby(series).ffill()
+    filled = filled.groupby(series).bfill().to_numpy(copy=True)
+    require_rows(
+        has_gap(filled),
+        lambda row: panel.place(series[row], panel.locate(np.array([row]))[1][0]),
+    )
+    return replace(panel, batch=replace(batch, regressors=filled))
