@@ -15,6 +15,7 @@ from rbfcast.data.tables import (
     Layout,
     comes_from,
     dated_columns,
+    find_ids,
     index_stamps,
     index_to_columns,
     to_pandas,
@@ -141,7 +142,7 @@ class Regressors:
         wanted = pd.Index(distinct).get_indexer(ticks)
         rows = np.arange(len(held))
         if self.ids is not None:
-            owners = ids.get_indexer(self.ids)
+            owners = find_ids(ids, self.ids)
             rows = rows[owners >= 0]
             held = (owners * len(distinct) + held)[rows]
             wanted = np.where(wanted < 0, -1, series * len(distinct) + wanted)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbfcast.arrays import Indices
 from rbfcast.data.stamps import as_stamps
 from rbfcast.errors import DataError
 
@@ -154,6 +155,13 @@ def index_to_columns(
     frame = frame.drop(columns=[id_col, time_col], errors="ignore")
     frame = frame.reset_index(names=[id_col, time_col])
     return frame, replace(columns, id_col=id_col, time_col=time_col)
+
+
+def find_ids(ids: pd.Index, column: pd.Series) -> Indices:
+    """Return the place among ``ids`` of each row's id, or -1."""
+    # Looking up the few distinct ids is several times faster than every row's.
+    codes, distinct = column.factorize(use_na_sentinel=False)
+    return ids.get_indexer(distinct)[codes]
 
 
 def dated_columns(frame: pd.DataFrame) -> list[Hashable]:

@@ -14,7 +14,7 @@ from rbfcast.data import inputs
 from rbfcast.data.regressors import is_numeric
 from rbfcast.data.results import result_names
 from rbfcast.data.sampling import choose_series
-from rbfcast.data.tables import ID, TIME, Columns, comes_from, find_columns
+from rbfcast.data.tables import ID, TIME, Columns, comes_from, find_columns, find_ids
 from rbfcast.errors import DataError
 from rbfcast.forecaster import RBFForecaster
 
@@ -106,7 +106,9 @@ def _fetch(frame: Any, id_col: Hashable, ids: pd.Index, regressors: list) -> Any
     meta = dd.utils.make_meta(frame)
     coded = [name for name in regressors if name in meta and not is_numeric(meta[name])]
     rows, *found = dask.compute(
-        frame.map_partitions(lambda part: part[part[id_col].isin(ids)], meta=meta),
+        frame.map_partitions(
+            lambda part: part[find_ids(ids, part[id_col]) >= 0], meta=meta
+        ),
         *(frame[name].dropna().unique() for name in coded),
     )
     dtypes = [pd.CategoricalDtype(categories.tolist()) for categories in found]
