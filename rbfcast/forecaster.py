@@ -229,8 +229,7 @@ class RBFForecaster:
         Returns shape (1 + 2 * n_levels, n_series, h, n_dims), in the order of
         `predict`'s columns.
         """
-        ahead = past.ends[:, None] + np.arange(future.shape[1])
-        return self._run(self._predictor(levels), past, ahead, future)
+        return self._run(self._predictor(levels), past, future)
 
     def one_step_arrays(self, panel: Panel, rows: Indices) -> Matrix:
         """Predict rows of a panel from the values before them: (n_rows, n_dims)."""
@@ -308,13 +307,15 @@ class RBFForecaster:
         self, engine: _Engine, names: Sequence[str], past: Panel, h: int, X: Any
     ) -> pd.DataFrame:
         ahead = past.ahead(h)
-        values = self._run(engine, past, ahead, inputs.regressors_at(past, X, ahead))
+        values = self._run(engine, past, inputs.regressors_at(past, X, ahead), ahead)
         values = values.reshape(len(names), ahead.size, -1)
         return past.frame(np.arange(len(past)).repeat(h), ahead.ravel(), names, values)
 
-    def _run(self, engine: _Engine, past: Panel, ahead: Matrix, future: Array) -> Array:
+    def _run(
+        self, engine: _Engine, past: Panel, future: Array, ahead: Matrix | None = None
+    ) -> Array:
         """Return what the engine gives at the positions ``ahead``, within bounds."""
-        batch, future, steps = ahead_on_clock(past, ahead, future)
+        batch, future, steps = ahead_on_clock(past, future, ahead)
         series = np.arange(len(past))[:, None]
         ends = past.batch.offsets[series + 1]
         values = engine(batch, future)[steps]

@@ -33,16 +33,19 @@ def on_clock(panel: Panel) -> tuple[Batch, Indices | None]:
 
 
 def ahead_on_clock(
-    panel: Panel, ahead: Matrix, future: Array
+    panel: Panel, future: Array, ahead: Matrix | None = None
 ) -> tuple[Batch, Array, tuple]:
     """Return the past, and the regressors of every step ahead, on the clock's grid.
 
-    ``future`` holds the regressors at the positions ``ahead``. The third result
-    picks those positions from a forecast of shape (n, n_series, n_steps, n_dims).
+    ``future`` holds the regressors at the positions ``ahead``, by default the next
+    ones. The third result picks those positions from a forecast of shape
+    (n, n_series, n_steps, n_dims).
     """
     batch, places = on_clock(panel)
     n_series, h, n_regressors = future.shape
     series = np.arange(n_series)[:, None]
+    if ahead is None:
+        ahead = panel.ends[:, None] + np.arange(h)
     if places is not None:
         ahead = _readings(panel, series.repeat(h), ahead.ravel()).reshape(n_series, h)
     elif not panel.closed.any():

@@ -144,19 +144,20 @@ def _observe_history(table: Table, joint: bool, axis: Axis) -> Observations:
 def _past_regressors(
     table: Table, rows: Observations, X: Any, coding: Coding | None
 ) -> tuple[Coding, Matrix]:
-    """Return the coding, learned unless given, and the regressors of ``rows``."""
-    if X is None and not (coding and coding.names):
-        return Coding(), np.empty((len(rows.series), 0))
+    """Return the coding, learned unless given, and the regressors of ``rows``.
+
+    The table's own extra columns come before those of ``X``.
+    """
     own = [] if table.extras is None else [(table.extras, rows.table_rows)]
-    if coding and coding.names and own and set(coding.names) <= set(own[0][0]):
+    if coding is None and X is not None:
+        frame = _without_targets(Regressors.read(X, table.layout).frame, table)
+        coding = Coding.of(frame, *(extras for extras, _ in own))
+    coding = coding or Coding()
+    if coding.names and own and set(coding.names) <= set(own[0][0].columns):
         return coding, coding.encode(own)
-    if coding:
-        uses_regressors(coding, X)
+    if not uses_regressors(coding, X):
+        return coding, np.empty((len(rows.series), 0))
     given = Regressors.read(X, table.layout)
-    if coding is None:
-        coding = Coding.of(_without_targets(given.frame, table), *(f for f, _ in own))
-        if own and set(coding.names) <= set(own[0][0]):
-            return coding, coding.encode(own)
     found = given.find(
         rows.axis.ruler, rows.ids, rows.series, rows.ticks(), rows.table_rows
     )

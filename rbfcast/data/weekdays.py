@@ -35,7 +35,8 @@ def closed_weekdays(
     visits, n_weeks = visits.reshape(-1, week), lengths[:, None] / week
     # Counting one visit more asks for five weeks of evidence.
     rare, usual = visits + 1 <= _RARE * n_weeks, visits >= _USUAL * n_weeks
-    return rare & ((rare | usual).all(axis=1) & usual.any(axis=1))[:, None]
+    steady = (rare | usual).all(axis=1, keepdims=True)
+    return rare & steady & usual.any(axis=1, keepdims=True)
 
 
 def open_positions(closed: Matrix, ends: Indices, h: int) -> Matrix:

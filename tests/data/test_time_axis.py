@@ -28,8 +28,9 @@ def assert_continues(index, h=9, **options):
 
 FREQUENCIES = [
     *("MS", "ME", "2MS", "QS", "QE", "QS-FEB", "QE-NOV", "YS", "YE", "YE-JUN", "6ME"),
-    *("BMS", "BME", "BQE", "SMS", "SME", "WOM-3FRI", "LWOM-THU", "W-MON", "W-WED"),
+    *("BMS", "BME", "BQE", "SMS", "SME", "WOM-3FRI", "W-MON", "W-WED"),
     *("W-SUN", "2W-TUE", "28D", "D", "3D", "B", "bh", "h", "6h", "10min", "7s", "20ms"),
+    pd.offsets.LastWeekOfMonth(weekday=3),
 ]
 
 

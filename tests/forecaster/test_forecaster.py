@@ -127,7 +127,8 @@ def test_only_fit_and_update_change_the_model(model):
     model.predict(3, history=AIRLINE * 2)
     model.predict_one_step(AIRLINE * 2)
     model.simulate(3)
-    model.predict(6, level=80).iloc[:] = 0
+    spoiled = model.predict(6, level=80)
+    spoiled.iloc[:] = 0
     assert_frame_equal(model.predict(6, level=80), before)
 
 

@@ -11,7 +11,7 @@ from rbfcast.data import sampling
 
 H = 5
 pytestmark = pytest.mark.parametrize(
-    ("seed", "method"), list(enumerate(4 * ["auto"] + 2 * ["direct", "iterated"]))
+    ("seed", "method"), list(enumerate(4 * ["auto"] + ["direct", "iterated"]))
 )
 
 

@@ -92,6 +92,12 @@ def test_the_index_may_hold_the_ids_or_the_times(sales, index):
     assert_same(rc.forecast(split(sales.set_index(index)), H), rc.forecast(sales, H))
 
 
+def test_ids_of_different_types_still_meet(shops, sales):
+    X = shops.drop(columns="y")
+    lazy = rc.forecast(split(sales).astype({"unique_id": "category"}), H, split(X, 3))
+    assert_same(lazy, rc.forecast(sales, H, X))
+
+
 def test_more_partitions_than_series_are_fine(sales):
     two = sales[sales["unique_id"] < "shop 10"]
     assert_same(rc.forecast(split(two, 7), H), rc.forecast(two, H))
