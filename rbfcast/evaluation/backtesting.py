@@ -18,7 +18,7 @@ from rbfcast.evaluation.models import Entrant, resolve
 from rbfcast.evaluation.running import Run, run_models
 from rbfcast.evaluation.splitting import Backtest, Plan, Window, make_plan
 from rbfcast.forecaster import RBFForecaster
-from rbfcast.limits import MAX_HORIZON, check_count
+from rbfcast.limits import MAX_HORIZON, check_count, check_result
 
 
 @dataclass(frozen=True)
@@ -144,6 +144,8 @@ def run_backtests(
     progress: bool | None,
 ) -> Backtests:
     """Run every model at each origin of ``plan`` that has something to score."""
+    n_columns = len(entrants) * len(result_names(levels))
+    check_result(n_columns, len(panel.labels), len(plan.origins) * plan.h)
     shape = (len(plan.origins), len(panel), plan.h, panel.batch.values.shape[1])
     actual, scales = np.full(shape, np.nan), np.full((*shape[:2], 1, shape[3]), np.nan)
     windows: dict[int, Backtest] = {}

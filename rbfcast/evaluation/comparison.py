@@ -60,51 +60,37 @@ class Comparison:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """One row a model, best MASE first. ``failure`` says why a row is empty."""
-        runs, h = self.backtests.runs, self.backtests.plan.h
+        runs, scored = self.backtests.runs, self.backtests.scored
         table = self._score((0, 1, 2), pd.RangeIndex(1)).droplevel(1)
-        scored = self.backtests.scored
-        losses = {name: np.abs(self.backtests.scaled_errors(name)) for name in runs}
-        for label, steps in ("one", slice(1)), ("multi", slice(1, h)):
-            table[f"mase_{label}_step"] = [
-                float(metrics.average(loss[..., steps], scored[..., steps], (0, 1, 2)))
-                for loss in losses.values()
-            ]
-        gaps = [
-            metrics.average(losses[self.subject] - loss, scored, (1, 2))
-            for loss in losses.values()
-        ]
-        p_values = np.array(
-            [diebold_mariano(gap, self.backtests.plan.overlap) for gap in gaps]
-        )
-        table["p_value"] = holm(np.where(table.index == self.subject, np.nan, p_values))
-        table["seconds"] = [
-            np.nan if run.error else run.seconds for run in runs.values()
-        ]
+        losses = np.abs([self.backtests.scaled_errors(name) for name in runs])
+        for label, steps in ("one", slice(1)), ("multi", slice(1, None)):
+            cells = losses[..., steps], scored[..., steps]
+            table[f"mase_{label}_step"] = metrics.average(*cells, (-3, -2, -1))
+        is_subject, overlap = table.index == self.subject, self.backtests.plan.overlap
+        gaps = metrics.average(losses - losses[is_subject], scored, (-2, -1))
+        p_values = [diebold_mariano(gap, overlap) for gap in gaps]
+        table["p_value"] = holm(np.where(is_subject, np.nan, p_values))
+        table["seconds"] = [np.nan if r.error else r.seconds for r in runs.values()]
         table["failure"] = [explain(run.error) for run in runs.values()]
         return table.sort_values("mase", kind="stable")
 
     @cached_property
     def scores_by_step(self) -> pd.DataFrame:
         """The scores at each number of steps ahead, indexed by model and step."""
-        return self._score(
-            (0, 1), pd.RangeIndex(1, self.backtests.plan.h + 1, name="step")
-        )
+        steps = pd.RangeIndex(1, self.backtests.plan.h + 1, name="step")
+        return self._score((0, 1), steps)
 
     @cached_property
     def scores_by_series(self) -> pd.DataFrame:
         """The scores of each series, indexed by model and id."""
-        labels = self.backtests.labels.to_flat_index()
-        return self._score(
-            (0, 2),
-            labels.rename(self.backtests.key(self.backtests.panel.layout.id_col)),
-        )
+        name = self.backtests.key(self.backtests.panel.layout.id_col)
+        return self._score((0, 2), self.backtests.labels.to_flat_index().rename(name))
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
         """Each model's `backtest` rows, under a ``model`` column; NaN if it failed."""
-        return _stack(
-            {name: self.backtests.frame(name) for name in self.backtests.runs}
-        )
+        backtests = self.backtests
+        return _stack({name: backtests.frame(name) for name in backtests.runs})
 
     @cached_property
     def ahead(self) -> pd.DataFrame:
@@ -113,15 +99,13 @@ class Comparison:
         series = np.repeat(np.arange(len(backtests.labels)), h)
         keys = backtests.keys(series, (backtests.ends[:, None] + np.arange(h)).ravel())
         names = result_names(backtests.levels)
-        frames = {
-            name: pd.DataFrame(
-                keys | dict(zip(names, values.reshape(len(names), -1), strict=True))
-            )
-            for name, values in self.outlooks.items()
-        }
-        return (
-            _stack(frames) if frames else pd.DataFrame(columns=["model", *keys, *names])
-        )
+        frames = {}
+        for name, values in self.outlooks.items():
+            columns = zip(names, values.reshape(len(names), -1), strict=True)
+            frames[name] = pd.DataFrame(keys | dict(columns))
+        if not frames:
+            return pd.DataFrame(columns=["model", *keys, *names])
+        return _stack(frames)
 
     @property
     def verdict(self) -> str:

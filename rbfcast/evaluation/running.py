@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from itertools import accumulate, chain, pairwise, product
 from time import perf_counter
 from typing import Any
 
@@ -45,6 +46,14 @@ class Run:
     error: Exception | None = None
     choices: Counter[str] = field(default_factory=Counter)
     residuals: Matrix | None = None
+
+    def include(self, piece: "Run", windows: slice, series: slice) -> None:
+        """Add the work on some windows and series; later windows come later."""
+        self.values[:, windows, series] = piece.values
+        self.seconds += piece.seconds
+        self.error = self.error or piece.error
+        self.choices += piece.choices
+        self.residuals = piece.residuals
 
 
 @dataclass(frozen=True)
@@ -101,39 +110,30 @@ def run_models(
     progress: bool | None,
 ) -> dict[str, Run]:
     """Run each model on each group of windows; a group shares one fit."""
-    size = SERIES_PER_TASK
-    parts = [
-        (
-            slice(first, first + size),
-            panel.take(np.arange(len(panel))[first : first + size]),
-        )
-        for first in range(0, len(panel), size)
-    ]
-    tasks, places = [], []
+    whole, parts = [(slice(None), panel)], _split(panel)
+    edges = pairwise(accumulate(map(len, groups), initial=0))
+    spans = [slice(*edge) for edge in edges]
     # Pooled models come first, since a long task at the end would leave cores idle.
-    for name, entrant in sorted(
-        entrants.items(), key=lambda e: isinstance(e[1], PerSeries)
-    ):
-        first = 0
-        for group in groups:
-            pieces = parts if isinstance(entrant, PerSeries) else [(slice(None), panel)]
-            for series, part in pieces:
-                tasks.append(Task(entrant, part, group, levels, group is groups[-1]))
-                places.append((name, slice(first, first + len(group)), series))
-            first += len(group)
-    windows = [window for group in groups for window in group]
-    runs = {name: Run(_blank(panel, windows, levels)) for name in entrants}
-    for (name, rows, series), piece in zip(places, _run(tasks, progress), strict=True):
-        run = runs[name]
-        run.values[:, rows, series] = piece.values
-        run.seconds += piece.seconds
-        run.error = run.error or piece.error
-        run.choices += piece.choices
-        run.residuals = piece.residuals
+    names = sorted(entrants, key=lambda name: isinstance(entrants[name], PerSeries))
+    tasks, places = [], []
+    for name, (span, group) in product(names, zip(spans, groups, strict=True)):
+        entrant = entrants[name]
+        for series, part in parts if isinstance(entrant, PerSeries) else whole:
+            tasks.append(Task(entrant, part, group, levels, group is groups[-1]))
+            places.append((name, span, series))
+    runs = {name: Run(_blank(panel, [*chain(*groups)], levels)) for name in entrants}
+    for (name, span, series), piece in zip(places, _run(tasks, progress), strict=True):
+        runs[name].include(piece, span, series)
     for run in runs.values():
         if run.error:
             run.values[:] = np.nan  # What it did manage would be an easier subset.
     return runs
+
+
+def _split(panel: Panel) -> list[tuple[slice, Panel]]:
+    series = np.arange(len(panel))
+    blocks = [slice(i, i + SERIES_PER_TASK) for i in series[::SERIES_PER_TASK]]
+    return [(block, panel.take(series[block])) for block in blocks]
 
 
 def _run(tasks: list[Task], progress: bool | None) -> list[Any]:
@@ -157,9 +157,8 @@ def _blank(panel: Panel, windows: Sequence[Window], levels: Sequence[float]) -> 
 
 def _residuals(model: RBFForecaster, past: Panel) -> Matrix:
     """Return the latest one-step errors, each series scaled to unit size."""
-    past = past.take(
-        np.unique(np.linspace(0, len(past) - 1, RESIDUAL_SERIES, dtype=int))
-    )
+    spread = np.linspace(0, len(past) - 1, RESIDUAL_SERIES, dtype=int)
+    past = past.take(np.unique(spread))
     batch = past.batch
     n_steps = min(RESIDUAL_STEPS, int(batch.lengths.max()))
     rows: Indices = batch.offsets[1:, None] + np.arange(-n_steps, 0)

@@ -99,36 +99,31 @@ def make_plan(
     refit: bool | int,
 ) -> Plan:
     """Check the user's choices and fill in the rest to suit the length."""
-    n_windows, step, window = (
-        value if value is None else check_count(value, name, MAX_RESULT_VALUES)
-        for name, value in (
-            ("n_windows", n_windows),
-            ("step", step),
-            ("window", window),
-        )
-    )
+    n_windows, step = _optional(n_windows, "n_windows"), _optional(step, "step")
+    window = _optional(window, "window")
     batch, rows = panel.batch, np.flatnonzero(panel.observed)
     end = int(panel.locate(rows)[1].max()) + 1
     if n_windows is None:
         length = end - int(np.median(batch.starts))
-        most = max(WINDOWS, SCORED_VALUES // h)
-        most = WINDOWS_IF_LARGE if len(rows) > LARGE_ROWS else most
         # Testing on at most the later half leaves enough to learn from.
         room = max(length - max(length // 2, window or 0, MIN_TRAINING) - h, 0)
         # Windows overlap only if too few fit side by side to test a lead.
         step = step or min(h, max(room // (MIN_SEPARATE_WINDOWS - 1), 1))
+        most = max(WINDOWS, SCORED_VALUES // h)
+        most = WINDOWS_IF_LARGE if len(rows) > LARGE_ROWS else most
         n_windows = min(most, room // step + 1)
     step = step or h
-    first = end - h - (n_windows - 1) * step
-    length = end - int(batch.starts.min())
-    if length - (end - first) < MIN_TRAINING:
+    tested, length = h + (n_windows - 1) * step, end - int(batch.starts.min())
+    if length < tested + MIN_TRAINING:
         raise DataError(
             f"The data spans {length:,} steps, but {n_windows:,} window(s) with "
-            f"h={h} and step={step} need at least {end - first + MIN_TRAINING:,}. "
+            f"h={h} and step={step} need at least {tested + MIN_TRAINING:,}. "
             "Lower the horizon, the number of windows or the step."
         )
-    size = n_windows * h * len(panel.labels)
-    check_count(size, "The number of values to forecast", MAX_RESULT_VALUES)
     every = n_windows if refit is False else 1 if refit is True else refit
-    every = check_count(every, "refit", MAX_RESULT_VALUES)
-    return Plan(int(h), range(first, end - h + 1, step), window, min(every, n_windows))
+    every = min(check_count(every, "refit", MAX_RESULT_VALUES), n_windows)
+    return Plan(int(h), range(end - tested, end - h + 1, step), window, every)
+
+
+def _optional(count: int | None, name: str) -> int | None:
+    return None if count is None else check_count(count, name, MAX_RESULT_VALUES)

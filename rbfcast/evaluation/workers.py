@@ -82,7 +82,8 @@ class Helper(Thread):
     def run(self) -> None:
         if self.stopped.wait(self.delay):
             return
-        with suppress(OSError, EOFError, pickle.PickleError), _launch() as process:
+        # Whatever goes wrong here, the caller then runs the task itself.
+        with suppress(Exception), _launch() as process:
             self.process = process
             try:
                 if not self.stopped.is_set():

@@ -13,8 +13,8 @@ MISSING = "\N{EN DASH}"
 MAX_ROWS = 24
 LEGEND = (
     "MASE is the mean absolute error over the typical seasonal change in the training "
-    "data; lower is better. It is also given for the first step and for the later "
-    "steps. Skill is the share of the seasonal naive forecast's MASE that a model "
+    "data; lower is better. Step 1 is the one-step MASE, and Later the multi-step "
+    "MASE. Skill is the share of the seasonal naive forecast's MASE that a model "
     "removes. Bias is forecast minus actual. p tests each model's MASE against that of "
     "{subject} (Diebold-Mariano, Holm-adjusted); under 0.05 is unlikely to be chance."
 )

@@ -2,6 +2,7 @@
 
 import warnings
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
@@ -86,9 +87,7 @@ def _examples(result: Comparison) -> dict[int, str]:
 
 def _plots(result: Comparison, examples: dict[int, str]) -> dict[str, list[Plot]]:
     """Draw the plots of each section; a section with nothing to show gets none."""
-    plots: dict[str, list[Plot]] = {
-        key: [] for key in ("backtests", "ahead", "steps", "coverage", "residuals")
-    }
+    plots: dict[str, list[Plot]] = defaultdict(list)
 
     def add(section: str, caption: str, draw: Callable[..., None], *args: Any) -> None:
         figure = Figure(PLOT_INCHES, layout="constrained")

@@ -66,7 +66,9 @@ def to_markdown(result: Comparison) -> str:
         blocks += ["## Intervals", _table(intervals)]
     if len(result.series_order) > 1:
         blocks += ["## MASE by series", _table(content.by_series(result))]
-    settings = [f"{name}: {text}" for name, text in result.settings.items()]
+    settings = [
+        f"{name}: {text}".replace("\n", "; ") for name, text in result.settings.items()
+    ]
     notes = [*content.failures(result), *result.notes]
     for title, lines in (("Settings", settings), ("Notes", notes)):
         if lines:

@@ -71,6 +71,21 @@ def test_arima_uses_regressors_even_if_some_are_redundant():
     assert_allclose(mean, values[120:], atol=0.5)
 
 
+def test_arima_keeps_its_regressors_after_two_differences():
+    price = noise(110, 1)
+    values = 0.01 * np.arange(110) ** 2 + 0.01 * noise(110).cumsum() + 5 * price
+
+    mean, _ = forecast("ARIMA", values[:100], 10, regressors=price[:, None])
+
+    assert_allclose(mean, values[100:], atol=1.5)
+
+
+def test_arima_has_no_ordinary_lag_that_is_also_seasonal():
+    values = lfilter([1, 0.7, 0.8, 0.3], [1, -0.3, -0.4], noise(200))
+
+    assert np.isfinite(forecast("ARIMA", values, 3, (2,))).all()
+
+
 def test_ets_matches_statsmodels_with_the_same_parameters():
     values = 20 + 0.1 * np.arange(300) + np.resize([3, -1, 0, -2], 300) + noise(300)
     model = Ets(False, "Ad", 4, False, np.array([0.5, 0.2, 0.4, 0.9]), 1.0)

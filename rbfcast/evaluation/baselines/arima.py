@@ -104,8 +104,11 @@ def fit_arima(values: Vector, regressors: Matrix, season: int) -> Arima:
         table = table[lag:] - table[:-lag]
     observed = ~np.isnan(values[len(values) - len(table) :])
     usable = _independent_columns(table[observed, 1:])
-    has_constant = d + seasonal_d < 2
-    limits = MAX_ORDERS * np.array([1, 1, season > 1, season > 1, has_constant])
+    # Ordinary lags stop short of the season, which has terms of its own.
+    ordinary, seasonal = (season - 1, 2) if season > 1 else (MAX_ORDERS[0], 0)
+    limits = np.minimum(
+        MAX_ORDERS, [ordinary] * 2 + [seasonal] * 2 + [d + seasonal_d < 2]
+    )
 
     def columns(orders: Orders) -> Indices:
         return usable if orders[4] else usable[usable > 0]
@@ -131,7 +134,7 @@ def fit_arima(values: Vector, regressors: Matrix, season: int) -> Arima:
 
 def _with_constant(regressors: Matrix, n_differences: int) -> Matrix:
     """Put first the column that differencing turns into a constant."""
-    constant = np.arange(len(regressors)) ** min(n_differences, 1)
+    constant = np.arange(len(regressors)) ** n_differences
     return np.column_stack([constant, regressors])
 
 
