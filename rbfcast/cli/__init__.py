@@ -1,5 +1,6 @@
 """The command line: arguments, calls, exit codes."""
 
+import io
 import os
 import re
 import sys
@@ -26,6 +27,8 @@ _FLAGS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal has every letter.
     try:
         parsed = build_parser().parse_args(arguments)
         from rbfcast.cli import commands

@@ -36,8 +36,12 @@ def show_table(frame: pd.DataFrame) -> None:
     for i, dtype in enumerate(shown.dtypes):
         if dtype.kind not in "iuf":
             shown.isetitem(i, shown.iloc[:, i].astype(str).map(printable))
-    print(shown.to_string(index=False, float_format="{:.6g}".format))
+    print(shown.to_string(index=False, float_format=_six_digits))
     if len(frame) > len(shown):
         tell(
             f"And {len(frame) - len(shown):,} more rows. Use --output to get them all."
         )
+
+
+def _six_digits(value: float) -> str:
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"

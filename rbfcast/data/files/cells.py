@@ -71,7 +71,11 @@ def parse_labels(column: pd.Series, required: bool = False) -> pd.Series:
     """Return names without stray spaces, and integers where nothing is lost."""
     codes, labels = column.factorize(use_na_sentinel=False)
     if is_text(column):
-        labels = labels.str.replace("\xa0", " ").str.strip().str.normalize("NFC")
+        labels = (
+            labels.str.replace("[\xa0\0]", " ", regex=True)
+            .str.strip()
+            .str.normalize("NFC")
+        )
         names = labels.fillna("").tolist()
         whole = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in names)
         labels = pd.Index([int(name) if whole else name or None for name in names])

@@ -12,6 +12,8 @@ from rbfcast.data.files.cells import MISSING, TEXT, cast, is_text, refuse_first
 _OTHER_MARK = {".": ",", ",": "."}
 # Currency and percent signs, and the spaces and apostrophes that group digits.
 _DECORATION = "[$€£¥₹%'\N{RIGHT SINGLE QUOTATION MARK} \t]"
+# Looked up before the patterns, which are several times slower, are tried.
+_USUAL_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "-"]
 _EITHER_READING = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
 
@@ -47,11 +49,16 @@ def parse_numbers(column: pd.Series, notation: Notation) -> pd.Series:
     """Return a column as float64, with NaN where a value is missing."""
     if not is_text(column):
         return column.astype(float)
-    plain = column
-    if notation.decimal == ",":
-        plain = column.str.replace(".", "_").str.replace(",", ".")
-    if notation.decimal and (numbers := cast(plain, pa.float64())) is not None:
-        return numbers
+    if notation.decimal:
+        plain = column
+        if notation.decimal == ",":
+            plain = column.str.replace(".", "_").str.replace(",", ".")
+        numbers = cast(plain, pa.float64())
+        if numbers is None:
+            plain = plain.str.strip()
+            numbers = cast(plain.mask(plain.isin(_USUAL_MISSING)), pa.float64())
+        if numbers is not None:
+            return numbers
     cells = _undecorate(column)
     cells = cells.mask(cells.str.fullmatch(MISSING))
     decimal, bad, problem = _choose_decimal(cells, notation)
