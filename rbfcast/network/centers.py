@@ -91,12 +91,15 @@ def random_points(points: Matrix, n_centers: int, rng: np.random.Generator) -> M
     return rng.permutation(np.unique(points, axis=0))[:n_centers]
 
 
-def farthest_points(points: Matrix, n_centers: int) -> Matrix:
+def farthest_points(
+    points: Matrix, n_centers: int, priority: Vector | None = None
+) -> Matrix:
     """Return points chosen in turn, each the farthest from those before it.
 
-    The first ``k`` of them are therefore the answer for ``k`` centers.
+    The first ``k`` of them are therefore the answer for ``k`` centers. A
+    positive ``priority`` multiplies each point's squared distance.
     """
-    return points[spread_out(points, n_centers)]
+    return points[spread_out(points, n_centers, priority=priority)]
 
 
 def nearest(points: Matrix, centers: Matrix) -> Indices:
@@ -127,7 +130,10 @@ def neighbor_distances(centers: Matrix) -> Vector:
 
 
 def spread_out(
-    points: Matrix, n_centers: int, rng: np.random.Generator | None = None
+    points: Matrix,
+    n_centers: int,
+    rng: np.random.Generator | None = None,
+    priority: Vector | None = None,
 ) -> list[int]:
     """Pick rows far from earlier picks: the farthest, or by chance given ``rng``."""
     shifted = (points - points.mean(axis=0)).astype(np.float64, copy=False)
@@ -141,7 +147,7 @@ def spread_out(
     gaps: Vector = np.full(len(points), np.inf)
     while len(picks) < n_centers:
         np.minimum(gaps, terms[picks[-1]] @ lifted, out=gaps)
-        pick = gaps.argmax()
+        pick = (gaps if priority is None else gaps * priority).argmax()
         if gaps[pick] <= 0:
             break
         if rng is not None:

@@ -13,6 +13,9 @@ from rbfcast.parallel import map_threads, row_blocks
 EPSILON = float(np.finfo(float).eps)
 # Tail columns that agree to this many digits count as one.
 COLLINEAR = 1e-13
+# Singular values within this many rounding errors of the design's norm, and
+# more for sums over many rows, are noise.
+RANK_MARGIN = 16
 # Singular values below this come from units that no row reaches.
 NEGLIGIBLE = 1e-100
 # Columns that LAPACK's QR handles at a time.
@@ -127,15 +130,18 @@ class RidgePath:
     unexplained: float  # the sum of squared errors with no penalty
 
     @classmethod
-    def of(cls, factor: Matrix, n_outputs: int, n_tail: int = 0) -> "RidgePath":
-        """Decompose ``[design | targets]`` or, faster, a factor of it."""
+    def of(
+        cls, factor: Matrix, n_outputs: int, n_tail: int = 0, n_rows: int = 0
+    ) -> "RidgePath":
+        """Decompose ``[design | targets]`` or, faster, a factor of its ``n_rows``."""
         tail, rest = factor[:, :n_tail], factor[:, n_tail:]
         norms = _column_norms(np.vecdot(tail.T, tail.T))
         tail_inverse = np.linalg.pinv(tail / norms, rtol=COLLINEAR) / norms[:, None]
         tail_fit = tail_inverse @ rest
         left_over = rest - tail @ tail_fit
         u, s, vt = np.linalg.svd(left_over[:, :-n_outputs], full_matrices=False)
-        rounding = 4 * EPSILON * np.linalg.norm(rest[:, :-n_outputs])
+        margin = RANK_MARGIN + 2 * np.sqrt(n_rows)
+        rounding = margin * EPSILON * np.linalg.norm(rest[:, :-n_outputs])
         rank = np.count_nonzero(s > max(rounding, NEGLIGIBLE))
         u, v, targets = u[:, :rank], vt[:rank].T, left_over[:, -n_outputs:]
         loadings = u.T @ targets

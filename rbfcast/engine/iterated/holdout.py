@@ -1,60 +1,65 @@
 """Training rows and held-out origins, and the score of a network on them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from rbfcast.arrays import Array, Indices, Matrix, Vector
 from rbfcast.engine.batch import Batch
 from rbfcast.engine.iterated.recurrence import Embedding, Recurrence
-from rbfcast.engine.iterated.tracks import pad_start, read_tracks, regressors_from
+from rbfcast.engine.iterated.tracks import read_tracks, regressors_from
 from rbfcast.engine.transforms import Transform, canonical_order
 
-# Every series is cut into this many parts in time, of which some are held out.
+# Every series is cut into this many parts in time. A fold holds one of them out.
 N_PARTS = 5
 # Rows that networks learn from, spread over the data, and the numbers read for them.
-MAX_ROWS, MAX_VALUES = 30_000, 10_000_000
+MAX_ROWS, MAX_VALUES = 20_000, 10_000_000
 # With fewer complete windows than this, windows with gaps are padded and used too.
 ENOUGH_WINDOWS = 20
 
 
 @dataclass(frozen=True)
 class Rows:
-    """What a network learns from, and the part of its series each row lies in."""
+    """What a network learns from, and the part of its series that each row is in."""
 
     inputs: Matrix
     targets: Matrix
     parts: Indices
 
+    def outside(self, fold: int | None) -> Indices:
+        """Return a mask of the rows that ``fold`` leaves to learn from."""
+        return self.parts != (N_PARTS if fold is None else fold)
+
 
 class Holdout:
-    """One batch under one transform, with its last ``n_folds`` parts held out in turn.
+    """One batch under one transform, with its last parts held out in turn.
 
     Parameters
     ----------
     reach
         The longest span of any embedding that will be tried.
+    skip
+        How many rows at the start of each series are never held out.
     """
 
     def __init__(
-        self, batch: Batch, transform: Transform, reach: int, n_folds: int
+        self, batch: Batch, transform: Transform, reach: int, skip: int, n_folds: int
     ) -> None:
         self.batch, self.transform, self.reach = batch, transform, reach
         self.n_dims = batch.values.shape[1]
-        self.folds = list(range(N_PARTS - n_folds, N_PARTS))
+        self.folds = range(N_PARTS - n_folds, N_PARTS)
         width = self.n_dims + batch.regressors.shape[1]
         limit = min(MAX_ROWS, MAX_VALUES // ((reach + transform.difference) * width))
         self.rows = _spread_rows(batch, max(limit, ENOUGH_WINDOWS))
         series = batch.series_of(self.rows)
-        self.ages = self.rows - batch.offsets[series]
-        lengths, skipped = batch.lengths[series], reach + transform.difference
-        usable = np.maximum(lengths - skipped, 1)
-        self.parts = (self.ages - skipped).clip(-1) * N_PARTS // usable
-        part_ends = skipped - (-(self.parts + 1) * usable // N_PARTS)
-        self.room = np.minimum(part_ends, lengths) - self.ages
-        self.windows = self._read(self.rows, reach, 1)[1]
-        self.origins = cache(self._origins)
+        ages = self.rows - batch.offsets[series] - skip
+        usable = np.maximum(batch.lengths[series] - skip, 1)
+        self.parts = np.where(ages < 0, -1, ages * N_PARTS // usable)
+        #: The number of rows from each row to the end of its part.
+        self.room = -(-(self.parts + 1) * usable // N_PARTS) - ages
+        self.windows = self.read(self.rows, reach, 1)
+        self._origins: dict[tuple[int, ...], tuple[Array, Array]] = {}
 
     @property
     def states(self) -> Matrix:
@@ -63,30 +68,42 @@ class Holdout:
         states = states[~np.isnan(states).any(axis=1)]
         return states if len(states) else np.zeros((1, self.n_dims))
 
+    def embed(self, lags: Sequence[int]) -> Embedding:
+        """Return the embedding of ``lags`` and of the regressors."""
+        # The values carry the effect of earlier regressors, which must be undone.
+        regressor_lags = np.array([max(self.transform.difference, 1), 0])
+        n_regressors = self.batch.regressors.shape[1]
+        return Embedding(np.array(lags), regressor_lags, self.n_dims, n_regressors)
+
     def training_rows(self, embedding: Embedding, limit: int = MAX_ROWS) -> Rows:
         """Return at most ``limit`` rows, whose targets were all observed."""
-        windows = self.windows[:, -1 - embedding.span :]
-        targets, inputs = windows[:, -1, : self.n_dims], embedding.inputs(windows)
+        targets = self.windows[:, -1, : self.n_dims]
+        inputs = embedding.inputs(self.windows)
         observed = ~np.isnan(targets).any(axis=1)
         kept = observed & ~np.isnan(inputs).any(axis=1)
         if kept.sum() < min(ENOUGH_WINDOWS, observed.sum() / 2):
-            kept, inputs = observed, embedding.inputs(np.nan_to_num(windows))
+            kept, inputs = observed, np.nan_to_num(inputs)
         chosen = evenly(kept.nonzero()[0], limit)
         return Rows(inputs[chosen], targets[chosen], self.parts[chosen])
 
-    def errors(self, recurrence: Recurrence, count: int, h: int) -> Array:
-        """Return truth minus forecast, (n_sets, n_folds * count, h, n_dims).
+    def errors(self, held: Sequence[Recurrence], count: int, h: int) -> Array:
+        """Return truth minus forecast from about ``count`` origins in all.
 
-        A network holds either one set of weights, or ``n_sets`` for each fold.
-        Errors are of the values, not their changes, and NaN outside the fold.
+        ``held`` has one recurrence for each fold. The result has shape
+        (n_sets, n_origins, h, n_dims), for the sets of weights in each. Errors are
+        of the values, not of their changes, and NaN outside the fold.
         """
-        tracks, truth = self.origins(count, h)
-        weights = getattr(recurrence.network, "weights", np.empty(0))
-        n_sets = len(weights) // len(self.folds) if weights.ndim == 3 else 1
-        tracks = tracks[:, -h - recurrence.embedding.span :]
-        rolled = np.tile(tracks, (n_sets, 1, 1))
-        recurrence.roll(rolled)
-        errors = truth - rolled[:, -h:, : self.n_dims].reshape(n_sets, *truth.shape)
+        by_fold = []
+        for fold, recurrence in zip(self.folds, held, strict=True):
+            key = fold, count // len(held), max(self.reach, recurrence.memory), h
+            if key not in self._origins:
+                self._origins[key] = self._read_origins(*key)
+            tracks, truth = self._origins[key]
+            tracks = np.tile(tracks, (recurrence.n_sets, 1, 1))
+            recurrence.forecast(tracks, h)
+            shape = (recurrence.n_sets, *truth.shape)
+            by_fold.append(truth - tracks[:, -h:, : self.n_dims].reshape(shape))
+        errors = np.concatenate(by_fold, axis=1)
         if difference := self.transform.difference:
             unscored = np.isnan(errors)
             errors[unscored] = 0
@@ -95,34 +112,28 @@ class Holdout:
             errors[unscored] = np.nan
         return errors
 
-    def _origins(self, count: int, h: int) -> tuple[Array, Array]:
-        """Return tracks and truths for ``count`` origins in each fold."""
-        latest = ~np.isnan(self.windows[:, -2:, : self.n_dims]).any(axis=(1, 2))
-        chosen, scored = [], []
-        for fold in self.folds:
-            inside = (self.parts == fold) & latest
-            roomy = inside & (self.room >= min(h, self.room[inside].max(initial=0) / 2))
-            options = roomy.nonzero()[0] if roomy.any() else np.zeros(1, dtype=int)
-            picks = options[np.arange(count) * len(options) // count]
-            chosen.append(picks)
-            scored.append(inside[picks] & (np.diff(picks, prepend=-1) > 0))
-        at, is_scored = np.concatenate(chosen), np.concatenate(scored)
-        truth, tracks = self._read(self.rows[at], self.reach, h)
-        truth[np.arange(h) >= (self.room[at] * is_scored)[:, None]] = np.nan
-        tracks[:, -h:, : self.n_dims] = np.nan
-        past = tracks[:, :-h, : self.n_dims]
-        pad_start(past, self.reach, self.transform.difference > 0)
-        return tracks, truth
+    def read(self, origins: Indices, n_back: int, h: int) -> Array:
+        """Return tracks that hold the true values of the ``h`` steps ahead too."""
+        batch, transform = self.batch, self.transform
+        future = regressors_from(batch, origins, h)
+        stretch, tracks = read_tracks(transform, batch, origins, n_back, future)
+        tracks[:, -h:, : self.n_dims] = transform.following(batch, origins, h, stretch)
+        return tracks
 
-    def _read(self, origins: Indices, n_back: int, h: int) -> tuple[Array, Array]:
-        """Return the next ``h`` states of each origin, and tracks that hold them."""
-        future = regressors_from(self.batch, origins, h)
-        stretch, tracks = read_tracks(
-            self.transform, self.batch, origins, n_back, future
-        )
-        truth = self.transform.following(self.batch, origins, h, stretch)
-        tracks[:, -h:, : self.n_dims] = truth
-        return truth, tracks
+    def _read_origins(
+        self, fold: int, count: int, n_back: int, h: int
+    ) -> tuple[Array, Array]:
+        """Return tracks with an unknown future, and its truth within the fold."""
+        latest_seen = ~np.isnan(self.windows[:, -2:, : self.n_dims]).any(axis=(1, 2))
+        room = self.room * ((self.parts == fold) & latest_seen)
+        at = evenly((room >= np.clip(room.max() // 2, 1, h)).nonzero()[0], count)
+        # An empty fold gets one origin that is not scored, to keep the shapes.
+        at = at if len(at) else np.zeros(1, dtype=int)
+        tracks = self.read(self.rows[at], n_back, h)
+        truth = tracks[:, -h:, : self.n_dims].copy()
+        truth[np.arange(h) >= room[at, None]] = np.nan
+        tracks[:, -h:, : self.n_dims] = np.nan
+        return tracks, truth
 
 
 def log_error(errors: Array) -> Vector:
@@ -140,23 +151,22 @@ def log_error(errors: Array) -> Vector:
 
 
 def evenly(items: Indices, limit: int) -> Indices:
-    """Return at most ``limit`` of ``items``, spread by the golden ratio.
+    """Return at most ``limit`` of ``items``, spread over them all."""
+    return items[_spread(len(items), limit)]
 
-    A fixed stride could lock on to one phase of a cycle.
-    """
-    if len(items) <= limit:
-        return items
+
+def _spread(n: int, limit: int) -> Indices:
+    if n <= limit:
+        return np.arange(n)
+    # A fixed stride could lock on to one phase of a cycle.
     jitter = np.arange(limit) * (5**0.5 - 1) / 2 % 1
-    return items[
-        np.unique(((np.arange(limit) + jitter) * len(items) / limit).astype(int))
-    ]
+    return np.unique(((np.arange(limit) + jitter) * n / limit).astype(int))
 
 
 def _spread_rows(batch: Batch, limit: int) -> Indices:
     """Return rows that have a past, chosen whatever the order of the series."""
     order = canonical_order(batch)
-    counts = batch.lengths[order] - 1
-    ends = np.cumsum(counts)
-    picks = evenly(np.arange(ends[-1]), limit)
+    ends = np.cumsum(batch.lengths[order] - 1)
+    picks = _spread(ends[-1], limit)
     series = np.searchsorted(ends, picks, side="right")
     return batch.offsets[order[series] + 1] - (ends[series] - picks)

@@ -9,7 +9,7 @@ import numpy as np
 from rbfcast.arrays import Array, Indices, Matrix, Vector
 from rbfcast.engine.batch import Batch
 from rbfcast.engine.iterated.recurrence import Recurrence
-from rbfcast.engine.iterated.tracks import pad_start, read_tracks, regressors_from
+from rbfcast.engine.iterated.tracks import read_tracks, regressors_from
 from rbfcast.engine.iterated.uncertainty import VALID_ERROR, Uncertainty
 from rbfcast.engine.transforms import Stretch, Transform
 from rbfcast.network.basis import Network
@@ -45,7 +45,7 @@ class IteratedModel:
 
         def predict_block(rows: slice) -> Array:
             stretch, tracks = self._start(past, origins[rows], future[rows])
-            self.recurrence.roll(tracks)
+            self.recurrence.forecast(tracks, h)
             states = tracks[..., : past.values.shape[1]]
             point = stretch.restore(states)[None]
             if not len(scores):
@@ -65,7 +65,7 @@ class IteratedModel:
         def simulate_block(paths: slice) -> Array:
             series = np.arange(*paths.indices(len(shocks))) % len(past)
             stretch, tracks = self._start(past, origins[series], future[series])
-            self.recurrence.roll(tracks, shocks[paths])
+            self.recurrence.forecast(tracks, h, shocks[paths])
             return stretch.restore(tracks[..., :n_dims])
 
         paths = np.concatenate(map_blocks(simulate_block, len(shocks), TRACK_COST))
@@ -88,7 +88,7 @@ class IteratedModel:
     def forecast(self, batch: Batch, origins: Indices, future: Array) -> Array:
         """Return (n_origins, h, n_dims) from the rows before each origin."""
         stretch, tracks = self._start(batch, origins, future)
-        self.recurrence.roll(tracks)
+        self.recurrence.forecast(tracks, future.shape[1])
         return stretch.restore(tracks[..., : batch.values.shape[1]])
 
     def describe(self) -> dict[str, str]:
@@ -112,13 +112,11 @@ class IteratedModel:
     ) -> tuple[Stretch, Array]:
         """Return the past of each origin, and its track ready to be rolled."""
         transform, span = self.transform, self.recurrence.embedding.span
-        n_back = max(span, transform.difference)
+        n_back = max(self.recurrence.memory, transform.difference)
         stretch, tracks = read_tracks(transform, batch, origins, n_back, future)
         if np.isnan(stretch.states).any():
             n_back += GAP_STEPS + span
             stretch, tracks = read_tracks(transform, batch, origins, n_back, future)
-            past = tracks[:, :n_back, : batch.values.shape[1]]
-            pad_start(past, span, transform.difference > 0)
         return stretch, tracks
 
 

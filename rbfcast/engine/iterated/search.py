@@ -1,128 +1,128 @@
-"""Choose lags, width, penalty and size by multi-step error on held-out origins."""
+"""Choose the network's settings by multi-step error on held-out origins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.arrays import Indices, Matrix, Vector
-from rbfcast.engine.iterated.holdout import Holdout, Rows, evenly, log_error
-from rbfcast.engine.iterated.recurrence import Embedding, Recurrence
-from rbfcast.network.basis import Basis, Network
-from rbfcast.network.centers import farthest_points
-from rbfcast.network.solver import penalty_ladder, qr_factor
+from rbfcast.arrays import Vector
+from rbfcast.engine.iterated.denoising import Denoiser
+from rbfcast.engine.iterated.holdout import Holdout, log_error
+from rbfcast.engine.iterated.recurrence import Recurrence
+from rbfcast.engine.iterated.training import Design, Trainer, with_set
 
-SPANS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135)
-MAX_LAGS = 18
-SEARCH_CENTERS, SEARCH_ROWS, FINAL_CENTERS = 300, 4000, 900
+SEARCH_CENTERS, FINAL_CENTERS = 240, 1300
 MAX_TRIALS = 14
 N_ORIGINS = 24
-
-
-@dataclass(frozen=True)
-class Design:
-    """The settings of one network."""
-
-    lags: tuple[int, ...]
-    width: float = 0.6
-    n_centers: int = SEARCH_CENTERS
-    degree: int = 1
+FIRST_PENALTIES = 10.0 ** np.arange(-22, 1, 2)
+PENALTY_MOVES = 30.0 ** np.arange(-2, 3)
+GROWTH_MOVES = 100.0 ** np.arange(-3, 1)
+GAIN = 0.01
+LOG = None
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A design with its best penalty, fitted once for each fold."""
+    """A way to fit, scored with each fold held out.
+
+    Attributes
+    ----------
+    held
+        The fit that left out each fold.
+    refit
+        Returns the same fit on all the data.
+    """
 
     design: Design
     penalty: float
     score: float
-    recurrence: Recurrence
+    held: list[Recurrence]
+    refit: Callable[[], Recurrence]
 
 
-def embed(holdout: Holdout, lags: tuple[int, ...]) -> Embedding:
-    """Return the embedding that passes ``lags`` and the regressors unmixed."""
-    regressor_lags = np.array([max(holdout.transform.difference, 1), 0])
-    n_regressors = holdout.batch.regressors.shape[1]
-    return Embedding(np.array(lags), regressor_lags, holdout.n_dims, n_regressors)
+class Search:
+    """A hill climb over designs, scored ``h`` steps ahead."""
 
+    def __init__(self, holdout: Holdout, options: list[tuple[int, ...]], h: int, first: int) -> None:
+        self.holdout, self.options, self.h = holdout, options, h
+        n_centers = min(SEARCH_CENTERS, len(holdout.rows))
+        start = Design(options[first], n_centers)
+        if holdout.n_dims > 1:
+            start = replace(start, width=0.9, taper=4.0)
+        self.tried = {start}
+        self.best = self._try(start, FIRST_PENALTIES)
 
-def roughness(basis: Basis) -> Matrix:
-    """Return the factor of the mean squared slope at the centers."""
-    points = np.tile(basis.centers, (3, 1))
-    nudge = 1e-3 * basis.widths
-    moved = points + nudge * np.random.default_rng(0).standard_normal(points.shape)
-    slopes = (basis.design(moved) - basis.design(points)) / (nudge * len(points) ** 0.5)
-    ridge = 1e-7 * np.eye(basis.n_columns)
-    return np.linalg.qr(np.vstack([slopes, ridge]), mode="r")
+    def climb(self) -> None:
+        improved = True
+        while improved:
+            improved = False
+            for moves in self._moves():
+                for move in moves:
+                    if self._follow(move):
+                        improved = True
+                        break
 
+    def _follow(self, move) -> bool:
+        start = self.best
+        while len(self.tried) < MAX_TRIALS:
+            design = move(self.best.design)
+            if design in self.tried:
+                break
+            self.tried.add(design)
+            if not self._adopt(self._try(design, self.best.penalty * PENALTY_MOVES)):
+                break
+        return self.best is not start
 
-def solve(basis: Basis, rows: Rows, kept: Indices, rough: Matrix, penalties: Vector):
-    factor = qr_factor(basis, rows.inputs[kept], rows.targets[kept])
-    return penalty_ladder(factor, rough, penalties * max(kept.sum(), 1))
+    def _moves(self):
+        def lags(step):
+            def move(design):
+                at = np.clip(self.options.index(design.lags) + step, 0, len(self.options) - 1)
+                return replace(design, lags=self.options[at])
+            return move
 
+        def scale(name, factor):
+            return lambda design: replace(design, **{name: round(getattr(design, name) * factor, 9)})
 
-def run(
-    holdout: Holdout, design: Design, penalties: Vector, h: int, limit: int
-) -> Trial:
-    embedding = embed(holdout, design.lags)
-    rows = holdout.training_rows(embedding, limit)
-    inputs = rows.inputs if len(rows.inputs) else np.zeros((1, len(embedding.entries)))
-    width = design.width * (np.sqrt(inputs.var(axis=0).sum()) or 1.0)
-    pool = inputs[evenly(np.arange(len(inputs)), 8000)]
-    basis = Basis(
-        farthest_points(pool, min(design.n_centers, len(pool))),
-        width,
-        degree=design.degree,
-    )
-    rough = roughness(basis)
-    weights = np.stack(
-        [
-            solve(basis, rows, rows.parts != fold, rough, penalties)
-            for fold in holdout.folds
-        ],
-        1,
-    )
-    low, high = holdout.transform.low, holdout.transform.high
-    stacked = Network(basis, weights.reshape(-1, *weights.shape[2:]))
-    errors = holdout.errors(
-        Recurrence(embedding, stacked, low, high), N_ORIGINS // len(holdout.folds), h
-    )
-    scores = log_error(errors)
-    best = len(scores) - 1 - scores[::-1].argmin()
-    recurrence = Recurrence(embedding, Network(basis, weights[best]), low, high)
-    return Trial(design, penalties[best], scores[best], recurrence)
+        yield lags(1), lags(-1)
+        yield scale("width", 1.6), scale("width", 1 / 1.6)
+        yield (lambda d: replace(d, n_centers=d.n_centers // 3 + 1),)
+        if len(self.best.design.lags) > 1:
+            yield scale("fade", 0.2), lambda d: replace(d, fade=1.0)
+        if self.holdout.batch.regressors.size:
+            yield scale("regressor_weight", 2.5), scale("regressor_weight", 0.4)
 
+    def grow(self) -> bool:
+        best = self.best
+        if best.design.n_centers < min(SEARCH_CENTERS, len(self.holdout.rows)):
+            return False
+        design = replace(best.design, n_centers=FINAL_CENTERS)
+        self._adopt(self._try(design, best.penalty * GROWTH_MOVES, best.held[-1]))
+        return self.best.score < best.score - 0.5
 
-def lags_within(span: int) -> tuple[int, ...]:
-    return tuple(range(1, span + 1, -(-span // MAX_LAGS)))[::-1]
+    def denoise(self) -> None:
+        holdout, best = self.holdout, self.best
+        denoiser = Denoiser(holdout, 1, best.held[-1])
+        held = [denoiser.fit(fold) for fold in holdout.folds]
+        score = log_error(holdout.errors(held, N_ORIGINS, self.h))[0]
+        if LOG: LOG("denoise", score)
+        self._adopt(replace(best, score=score, held=held, refit=lambda: denoiser.fit(None)))
 
+    def _adopt(self, trial: Trial) -> bool:
+        if better := trial.score < self.best.score - GAIN:
+            self.best = trial
+        return better
 
-def search(holdout: Holdout, options: list[tuple[int, ...]], h: int) -> Trial:
-    start = Design(
-        options[0 if holdout.n_dims > 1 else min(4, len(options) - 1)],
-        n_centers=min(SEARCH_CENTERS, len(holdout.rows) // 2 + 1),
-    )
-    best = run(holdout, start, 10.0 ** np.arange(-18, 1, 2), h, SEARCH_ROWS)
-    tried = {start}
-    while len(tried) < MAX_TRIALS:
-        design = next(
-            (d for d in _neighbors(best.design, options) if d not in tried), None
-        )
-        if design is None:
-            break
-        tried.add(design)
-        trial = run(
-            holdout, design, best.penalty * 30.0 ** np.arange(-2, 3), h, SEARCH_ROWS
-        )
-        best = min(best, trial, key=lambda t: t.score)
-    return best
+    def _try(
+        self, design: Design, penalties: Vector, guide: Recurrence | None = None
+    ) -> Trial:
+        trainer = Trainer(self.holdout, design, guide)
+        sets = [trainer.fit(fold, penalties) for fold in self.holdout.folds]
+        scores = log_error(self.holdout.errors(sets, N_ORIGINS, self.h))
+        best = len(scores) - 1 - int(scores[::-1].argmin())
+        if LOG: LOG(design.lags[0], *list(vars(design).values())[1:5], "%.0e" % penalties[best], scores.round(2))
 
+        def refit() -> Recurrence:
+            return with_set(trainer.fit(None, penalties[best : best + 1]), 0)
 
-def _neighbors(design: Design, options: list[tuple[int, ...]]) -> Iterator[Design]:
-    at = options.index(design.lags)
-    for i in (at + 1, at - 1, at - 2):
-        if 0 <= i < len(options):
-            yield replace(design, lags=options[i])
-    yield replace(design, width=round(design.width * 1.5, 6))
-    yield replace(design, width=round(design.width / 1.5, 6))
-    yield replace(design, n_centers=design.n_centers // 4 + 1)
+        held = [with_set(recurrence, best) for recurrence in sets]
+        return Trial(design, penalties[best], scores[best], held, refit)

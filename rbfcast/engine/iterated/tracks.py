@@ -26,16 +26,3 @@ def read_tracks(
 def regressors_from(batch: Batch, origins: Indices, h: int) -> Array:
     """Return the regressors of the ``h`` rows from each origin in ``batch``."""
     return batch.regressors.take(origins[:, None] + np.arange(h), axis=0, mode="clip")
-
-
-def pad_start(states: Array, span: int, differenced: bool) -> None:
-    """Fill in what no prediction can: the first ``span`` times, and leading gaps.
-
-    Changes are taken to be average, and levels to equal the first one seen.
-    """
-    missing = np.isnan(states)
-    if not missing[:, :span].any():
-        return
-    first = np.take_along_axis(states, missing.argmin(axis=1, keepdims=True), axis=1)
-    missing[:, span:] &= np.logical_and.accumulate(missing, axis=1)[:, span:]
-    np.copyto(states, 0 if differenced else np.nan_to_num(first), where=missing)
