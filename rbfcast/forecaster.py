@@ -110,7 +110,7 @@ class RBFForecaster:
             return self
         panel = self.read(y, X)
         batch, _ = on_clock(training_sample(panel))
-        self.model_, self.reason_ = fit_model(batch, self._settings(panel))
+        self.model_, self.reason_ = fit_model(batch, self.settings(panel))
         self.panel_ = panel
         self.partitions_: Any = None
         return self
@@ -221,15 +221,33 @@ class RBFForecaster:
         stated = self.season_length
         return panel.seasons if stated is None else options.check_seasons(stated)
 
+    def settings(self, panel: Panel) -> Settings:
+        """Check the options, and return them as the engine takes them."""
+        options.check_bounds(self.bounds)
+        joint, horizon = panel.state is not None, self.horizon
+        return Settings(
+            options.check_method(self.method, self.lags, self.network, joint),
+            options.check_lags(self.lags),
+            self.network,
+            None if horizon is None else check_count(horizon, "horizon", MAX_HORIZON),
+            self.seasons(panel),
+            options.check_seed(self.random_state),
+        )
+
     def predict_arrays(
-        self, past: Panel, future: Array, levels: Sequence[float] = ()
+        self,
+        past: Panel,
+        future: Array,
+        levels: Sequence[float] = (),
+        ahead: Matrix | None = None,
     ) -> Array:
         """Forecast from regressors of shape (n_series, h, n_regressors).
 
         Returns shape (1 + 2 * n_levels, n_series, h, n_dims), in the order of
-        `predict`'s columns.
+        `predict`'s columns. ``ahead`` holds the grid positions of the steps, shape
+        (n_series, h), if they are not the next ones.
         """
-        return self._run(self._predictor(levels), past, future)
+        return self._run(self._predictor(levels), past, future, ahead)
 
     def one_step_arrays(self, panel: Panel, rows: Indices) -> Matrix:
         """Predict rows of a panel from the values before them: (n_rows, n_dims)."""
@@ -265,18 +283,6 @@ class RBFForecaster:
     @property
     def _columns(self) -> Columns:
         return Columns(self.id_col, self.time_col, self.target_col)
-
-    def _settings(self, panel: Panel) -> Settings:
-        options.check_bounds(self.bounds)
-        joint, horizon = panel.state is not None, self.horizon
-        return Settings(
-            options.check_method(self.method, self.lags, self.network, joint),
-            options.check_lags(self.lags),
-            self.network,
-            None if horizon is None else check_count(horizon, "horizon", MAX_HORIZON),
-            self.seasons(panel),
-            options.check_seed(self.random_state),
-        )
 
     def _require_fit(self) -> None:
         if not hasattr(self, "model_"):

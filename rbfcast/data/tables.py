@@ -82,6 +82,11 @@ def comes_from(library: str, data: Any) -> bool:
 
 def to_pandas(data: Any, name: str) -> pd.Series | pd.DataFrame:
     """Return pandas or Polars data, an array or a list as pandas data."""
+    if comes_from("dask", data):
+        raise DataError(
+            f"{name} is Dask data, which would have to be gathered here. Only fit, "
+            "predict and forecast take it, with y a Dask frame; else call compute()."
+        )
     if comes_from("polars", data):
         data = (data.collect() if hasattr(data, "collect") else data).to_pandas()
     if not isinstance(data, pd.Series | pd.DataFrame):

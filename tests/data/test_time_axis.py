@@ -229,14 +229,16 @@ def test_one_special_saturday_does_not_open_them_all():
 
 def test_each_series_of_a_panel_keeps_its_own_working_days():
     days = pd.date_range("2021-01-04", periods=140)
-    shops = {n: days[days.weekday < n] for n in (5, 7, 6)}
-    sales = pd.concat({n: pd.Series(1.0 + d.weekday, d)[:-9] for n, d in shops.items()})
+    shops = {n: days[days.day_of_week < n] for n in (5, 7, 6)}
+    sales = pd.concat(
+        {n: pd.Series(1.0 + d.day_of_week, d)[:-9] for n, d in shops.items()}
+    )
     X = pd.concat({n: series_on(d) for n, d in shops.items()}).rename("x")
     result = rc.forecast(sales, 9, X)
 
     assert_array_equal(result["ds"], np.concatenate([d[-9:] for d in shops.values()]))
-    assert_allclose(result["forecast"], 1 + result["ds"].dt.weekday, atol=0.3)
-    assert rc.forecast(sales, 9, freq="D")["ds"][:9].dt.weekday.max() == 6
+    assert_allclose(result["forecast"], 1 + result["ds"].dt.day_of_week, atol=0.3)
+    assert rc.forecast(sales, 9, freq="D")["ds"][:9].dt.day_of_week.max() == 6
 
 
 @pytest.mark.parametrize(

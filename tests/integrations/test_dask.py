@@ -112,6 +112,11 @@ def test_a_saved_model_holds_the_weights_and_no_series(sales, tmp_path):
         model.predict(H)
 
 
+def test_dask_data_is_never_gathered_silently(shops, sales):
+    with pytest.raises(rc.DataError, match="call compute"):
+        rc.forecast(sales, H, split(shops))
+
+
 def test_a_frame_without_ids_is_refused(sales):
     with pytest.raises(rc.DataError, match="long frame"):
         rc.forecast(split(sales[["ds", "y"]]), H)
