@@ -119,7 +119,7 @@ class Basis:
                 np.vecdot(rows, rows, squares)
                 np.dot(projection, lifted, units)
             else:
-                units[:] = self._exponents_from_differences(rows)
+                units[:] = self._exponents_from_differences(inputs)
             if self.normalized:
                 self._normalize(units)
             else:
@@ -137,11 +137,11 @@ class Basis:
             for factors in combinations_with_replacement(inputs, power)
         ]
 
-    def _exponents_from_differences(self, rows: Matrix) -> Matrix:
+    def _exponents_from_differences(self, inputs: Matrix) -> Matrix:
         from scipy.spatial.distance import cdist
 
-        centers = self.standardize(self.centers)
-        return cdist(centers, rows, "sqeuclidean") * self._factors
+        weights = None if self.scale is None else self.scale**-2.0
+        return cdist(self.centers, inputs, "sqeuclidean", w=weights) * self._factors
 
     def _normalize(self, units: Matrix) -> None:
         if self.kernel == "gaussian":

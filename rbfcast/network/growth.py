@@ -4,19 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import qr_delete, solve_triangular
 from scipy.linalg.blas import dgemv, dsymv
 
 from rbfcast.arrays import Matrix, Vector
 from rbfcast.network import hybrid
 from rbfcast.network.basis import Basis, Network
 from rbfcast.network.samples import Samples
-from rbfcast.network.solver import COLLINEAR, EPSILON, RidgePath, qr_factor
+from rbfcast.network.solver import EPSILON, qr_factor
 from rbfcast.parallel import row_blocks
 
 # Rows that serve as candidates and rank them: a 290 MB matrix.
 POOL_ROWS = 6_000
 # A unit adds nothing when less than this share of it lies outside the others.
 INDEPENDENT = 1e-9
+# The same share in the final fit, where the bias comes first.
+REPEATED = 1e-12
 # Numerical rank is reached when this many of the best candidates add nothing.
 MAX_REJECTIONS = 20
 # Downdating loses a squared norm below this share of what it started from.
@@ -75,9 +78,8 @@ def grow(
     pool_goal, at_least = goal, 1
     while True:
         reason = selection.run(pool_goal, at_least)
-        basis = replace(start, centers=np.array(selection.centers))
-        factor = qr_factor(basis, *samples.arrays)
-        errors = _error_path(factor, samples)
+        refit = Refit(replace(start, centers=np.array(selection.centers)), samples)
+        errors = refit.errors
         if reason != "goal" or errors[-1] <= goal:
             break
         # The goal was met on the rows that chose the centers, but not on all.
@@ -90,8 +92,7 @@ def grow(
         count = _best_count(errors, validation, len(samples))
         reason = reason if count == len(errors) else "validation"
     count = max(count, len(start.centers))
-    network = _first_units(basis, factor, count)
-    return Grown(network, errors[:count], validation, reason)
+    return Grown(refit.network(count), errors[:count], validation, reason)
 
 
 def _best_count(errors: Vector, validation: Vector, n_rows: int) -> int:
@@ -104,22 +105,41 @@ def _best_count(errors: Vector, validation: Vector, n_rows: int) -> int:
     return int(scores.argmin()) + 1
 
 
-def _first_units(basis: Basis, factor: Matrix, count: int) -> Network:
-    """Fit the first units alone: their factor is a corner of the whole one."""
-    n_outputs = len(factor) - basis.n_columns
-    corner = factor[: count + 1, np.r_[: count + 1, -n_outputs:0]]
-    weights = RidgePath.of(corner, n_outputs, n_tail=1).weights(0)
-    return Network(replace(basis, centers=basis.centers[:count]), weights)
+class Refit:
+    """Least squares on all rows with a bias and the first 1, 2, ... units.
 
+    One triangular factor holds them all: that of the first units is its corner.
+    """
 
-def _error_path(factor: Matrix, samples: Samples) -> Vector:
-    """Return the mean squared error with a bias and the first 1, 2, ... units."""
-    n_outputs = samples.targets.shape[1]
-    drops = np.mean(factor[:, -n_outputs:] ** 2, axis=1)
-    # A unit that repeats earlier columns has only rounding noise to fit with.
-    repeats = np.abs(factor.diagonal()) < COLLINEAR * np.linalg.norm(factor, axis=0)
-    left = drops[::-1].cumsum()[::-1][1:] + (drops * repeats).cumsum()[:-1]
-    return left[1 : len(factor) - n_outputs] / samples.weights.sum()
+    def __init__(self, basis: Basis, samples: Samples):
+        self.basis, self.n_outputs = basis, samples.targets.shape[1]
+        factor = qr_factor(basis, *samples.arrays)
+        # A unit that repeats the bias and earlier units would fit with rounding noise.
+        self.used = np.arange(basis.n_columns)
+        while True:
+            least = REPEATED * np.linalg.norm(factor, axis=0)
+            repeats = (np.abs(factor.diagonal()) <= least)[: len(self.used)]
+            if not repeats.any():
+                break
+            self.used = np.delete(self.used, repeats.argmax())
+            factor = qr_delete(
+                np.eye(len(factor)), factor, repeats.argmax(), which="col"
+            )[1]
+        self.factor = factor
+        drops = np.mean(factor[:, -self.n_outputs :] ** 2, axis=1)
+        left = drops[::-1].cumsum()[::-1] / samples.weights.sum()
+        self.errors = left[
+            self.used.searchsorted(np.arange(1, basis.n_columns), "right")
+        ]
+
+    def network(self, count: int) -> Network:
+        """Return the fit with the first ``count`` units."""
+        used = self.used[self.used <= count]
+        rows, weights = self.factor[: len(used)], np.zeros((count + 1, self.n_outputs))
+        weights[used] = solve_triangular(
+            rows[:, : len(used)], rows[:, -self.n_outputs :]
+        )
+        return Network(replace(self.basis, centers=self.basis.centers[:count]), weights)
 
 
 class Selection:

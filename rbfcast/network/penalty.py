@@ -15,7 +15,7 @@ from rbfcast.network.solver import (
 from rbfcast.parallel import map_blocks, one_blas_thread
 
 # Penalties to try, as shares of the largest squared singular value.
-PENALTIES = np.logspace(2, -24, 53)
+PENALTIES = np.logspace(2, -28, 61)
 # A row whose leverage is this close to 1 has no meaningful held-out error.
 MIN_SLACK = 1e-9
 # Choices are made on this many rows a column, and on no fewer than this.
@@ -134,7 +134,7 @@ def _inflate(squared_errors: Matrix, slack: Matrix) -> Matrix:
 
 
 def _path(basis: Basis, samples: Samples, factor: Matrix) -> RidgePath:
-    return RidgePath.of(factor, samples.targets.shape[1], basis.n_tail)
+    return RidgePath.of(factor, samples.targets.shape[1], basis.n_tail, len(samples))
 
 
 def _candidates(path: RidgePath, alpha: float | str, floor: float) -> Vector:
