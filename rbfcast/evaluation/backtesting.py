@@ -104,20 +104,21 @@ class Backtests:
             values, self.stamps(series, batch.starts[owner] + np.arange(len(values)))
         )
 
-    def path(self, values: Matrix, series: int, origin: int) -> pd.DataFrame:
+    def path(self, values: Matrix, series: int, positions: Indices) -> pd.DataFrame:
         """Label one forecast and its bounds, given as (n_columns, h)."""
-        stamps = self.stamps(series, origin + np.arange(self.plan.h))
+        stamps = self.stamps(series, positions)
         return pd.DataFrame(values.T, stamps, result_names(self.levels))
 
     @property
-    def ends(self) -> Indices:
-        return np.repeat(self.panel.ends, self._n_dims)
+    def ahead(self) -> Matrix:
+        """The positions of the steps beyond the data, shape (n_series, h)."""
+        return np.repeat(self.panel.ahead(self.plan.h), self._n_dims, axis=0)
 
     def span(self) -> pd.Index:
         """Return the first and the last time in the data."""
-        starts = np.repeat(self.panel.batch.starts, self._n_dims)
-        series = np.array([starts.argmin(), self.ends.argmax()])
-        return self.stamps(series, np.array([starts.min(), self.ends.max() - 1]))
+        starts, ends = self.panel.batch.starts, self.panel.ends
+        series = np.array([starts.argmin(), ends.argmax()])
+        return self.panel.stamps(series, np.array([starts.min(), ends.max() - 1]))
 
     @property
     def _n_dims(self) -> int:
@@ -222,5 +223,5 @@ def prepare(
     base = RBFForecaster(**options)
     base.horizon = h if base.horizon is None else base.horizon
     panel = base.read(y, X)
-    base._settings(panel)
+    base.settings(panel)
     return base, panel

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Array, Indices
-from rbfcast.data.inputs import future_regressors
+from rbfcast.data.inputs import regressors_at
 from rbfcast.data.results import check_levels, result_names
 from rbfcast.data.writing import write_atomically, write_csv
 from rbfcast.errors import DataError
@@ -97,7 +97,7 @@ class Comparison:
         """The next ``h`` steps, from the subject and from the best other model."""
         backtests, h = self.backtests, self.backtests.plan.h
         series = np.repeat(np.arange(len(backtests.labels)), h)
-        keys = backtests.keys(series, (backtests.ends[:, None] + np.arange(h)).ravel())
+        keys = backtests.keys(series, backtests.ahead.ravel())
         names = result_names(backtests.levels)
         frames = {}
         for name, values in self.outlooks.items():
@@ -141,8 +141,8 @@ class Comparison:
 
     def outlook(self, name: str, series: int) -> pd.DataFrame:
         """Return one series' rows of `ahead`, indexed by time."""
-        end = self.backtests.ends[series]
-        return self.backtests.path(self.outlooks[name][:, series], series, end)
+        positions = self.backtests.ahead[series]
+        return self.backtests.path(self.outlooks[name][:, series], series, positions)
 
     def to_html(self, path: Destination = None) -> str:
         """Return the report as one self-contained page, and write it to ``path``."""
@@ -258,7 +258,7 @@ def _look_ahead(
     """Return forecasts beyond the data, and notes on any that cannot be made."""
     panel, plan = backtests.panel, backtests.plan
     try:
-        future = future_regressors(panel, X, plan.h)
+        future = regressors_at(panel, X, panel.ahead(plan.h))
     except DataError:
         return {}, [
             "There is no forecast ahead, because the regressors of the next "

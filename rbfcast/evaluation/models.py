@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from rbfcast.arrays import Array
+from rbfcast.arrays import Array, Matrix
 from rbfcast.data.clock import ahead_on_clock
 from rbfcast.data.options import check_seed, clip
 from rbfcast.data.panel import Panel, name_series
@@ -60,10 +60,10 @@ class SeriesFits:
     fits: dict[tuple[Hashable, int], Fitted] = field(default_factory=dict)
 
     def predict_arrays(
-        self, past: Panel, future: Array, levels: Sequence[float]
+        self, past: Panel, future: Array, levels: Sequence[float], ahead: Matrix | None
     ) -> Array:
         """Forecast as `RBFForecaster.predict_arrays` does, with normal intervals."""
-        batch, future, steps = ahead_on_clock(past, future)
+        batch, future, steps = ahead_on_clock(past, future, ahead)
         moments = np.empty((2, *future.shape[:2], batch.values.shape[1]))
         for i, dim in np.ndindex(len(batch), batch.values.shape[1]):
             rows = slice(batch.offsets[i], batch.offsets[i + 1])

@@ -24,7 +24,7 @@ from rbfcast.parallel import one_blas_thread
 # About a second of ARIMA: small enough to share out evenly and to show progress.
 SERIES_PER_TASK = 50
 # Enough one-step residuals to show any pattern worth knowing about.
-RESIDUAL_SERIES, RESIDUAL_STEPS = 50, 500
+RESIDUAL_SERIES, RESIDUAL_STEPS = 20, 500
 
 
 @dataclass
@@ -83,11 +83,11 @@ class Task:
     def _fill(self, run: Run) -> None:
         start, model = perf_counter(), None
         for i, window in enumerate(self.windows):
-            known, past, future = window.cut(self.panel)
+            known, past, future, ahead = window.cut(self.panel)
             if not len(past):
                 continue
             model = model or self.entrant.fit(known, window.seasons)
-            values = model.predict_arrays(past, future, self.levels)
+            values = model.predict_arrays(past, future, self.levels, ahead)
             if not np.isfinite(values[0]).all():
                 raise DataError("The model's forecast holds NaN or infinity.")
             run.values[:, i, self.panel.ids.get_indexer(past.ids)] = values

@@ -1,11 +1,12 @@
 """Where a backtest cuts the data."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from rbfcast.arrays import Array
+from rbfcast.arrays import Array, Matrix
 from rbfcast.data.panel import Panel
 from rbfcast.errors import DataError
 from rbfcast.evaluation.significance import MIN_SEPARATE_WINDOWS
@@ -19,6 +20,19 @@ WINDOWS, SCORED_VALUES = 8, 24
 WINDOWS_IF_LARGE, LARGE_ROWS = 4, 20_000
 
 
+class Cut(NamedTuple):
+    """What a model may learn from, and what it is asked to forecast.
+
+    ``past`` holds the series to continue, ``ahead`` the positions of their steps
+    (None for the next ones) and ``future`` the regressors there.
+    """
+
+    known: Panel
+    past: Panel
+    future: Array
+    ahead: Matrix | None = None
+
+
 @dataclass(frozen=True)
 class Backtest:
     """A cut at one time for all series, so that none sees another's future."""
@@ -28,12 +42,11 @@ class Backtest:
     origin: int
     since: int | None
 
-    def cut(self, panel: Panel) -> tuple[Panel, Panel, Array]:
-        """Return what is known, the series in it to forecast, and their regressors."""
+    def cut(self, panel: Panel) -> Cut:
         known = panel.until(self.origin, self.since)
         actual, future = panel.after(known, self.h)
         scored = np.flatnonzero(~np.isnan(actual).all(axis=(1, 2)))
-        return known, known.take(scored), future[scored]
+        return Cut(known, known.take(scored), future[scored])
 
 
 @dataclass(frozen=True)
@@ -46,11 +59,11 @@ class Outlook:
     ids: pd.Index
     future: Array
 
-    def cut(self, panel: Panel) -> tuple[Panel, Panel, Array]:
-        """Return the same as `Backtest.cut`."""
+    def cut(self, panel: Panel) -> Cut:
         since = None if self.length is None else panel.ends - self.length
         known = panel.until(panel.ends, since)
-        return known, known, self.future[self.ids.get_indexer(known.ids)]
+        future = self.future[self.ids.get_indexer(known.ids)]
+        return Cut(known, known, future, known.ahead(self.h))
 
 
 Window = Backtest | Outlook

@@ -54,12 +54,9 @@ def draw_backtests(ax: Axes, result: Comparison, name: str, series: int) -> None
     """Draw one model's forecasts from the latest origins over the actual values."""
     backtests = result.backtests
     windows = np.flatnonzero(backtests.scored[:, series].any(axis=1))[-MAX_WINDOWS:]
-    frames = [
-        backtests.path(
-            backtests.values(name)[:, window, series], series, backtests.origins[window]
-        )
-        for window in windows
-    ]
+    values = backtests.values(name)[:, :, series]
+    positions = backtests.origins[:, None] + np.arange(backtests.plan.h)
+    frames = [backtests.path(values[:, i], series, positions[i]) for i in windows]
     past = backtests.history(series)
     first = past.index.searchsorted(frames[0].index[0])
     past = past.iloc[max(first - (len(past) - first) // 3 - 2, 0) :]

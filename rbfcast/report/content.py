@@ -33,13 +33,10 @@ def numbers(values: pd.Series, digits: int = 3) -> list[str]:
     sizes = np.abs(values[np.isfinite(values) & (values != 0)].to_numpy())
     power = int(np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0
     decimals = max(digits - 1 - power, 0)
-    return [
-        _cell(
-            value,
-            f"{{:z,.{decimals}f}}" if decimals < 7 and abs(value) < 1e9 else "{:z.3g}",
-        )
-        for value in values
-    ]
+    # Values far from the typical one would otherwise show as zero, or as a long row.
+    plain = (values == 0) | values.abs().between(max(10.0 ** (power - 4), 1e-5), 1e9)
+    templates = np.where(plain, f"{{:z,.{decimals}f}}", "{:.3g}")
+    return [_cell(*pair) for pair in zip(values, templates, strict=True)]
 
 
 def leaderboard(result: Comparison) -> Table:

@@ -149,6 +149,20 @@ def test_short_and_unscored_series_do_not_stop_a_panel():
     assert any("'new' has no values on both sides" in note for note in result.notes)
 
 
+def test_the_forecast_ahead_keeps_to_each_series_working_days():
+    days = pd.date_range("2024-01-01", periods=70)
+    wide = pd.DataFrame(
+        {"kiosk": days.day_of_week + 1.0, "shop": days.day_of_week}, days
+    )
+    long = wide.rename_axis("ds").reset_index().melt("ds", None, "unique_id", "y")
+    long = long[(long["unique_id"] == "kiosk") | (long["ds"].dt.day_of_week < 6)]
+
+    ahead = rc.compare(long, 7, 2, ["SeasonalNaive"]).ahead
+
+    assert list(ahead["ds"]) == list(rc.forecast(long, 7)["ds"])
+    assert list(ahead["forecast"][7:]) == [0, 1, 2, 3, 4, 5, 0]
+
+
 def test_progress_goes_to_standard_error_when_asked_for(capsys):
     rc.compare(NOISE, 3, 1, ["Naive"])
     assert capsys.readouterr() == ("", "")
