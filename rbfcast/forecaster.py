@@ -178,6 +178,11 @@ class RBFForecaster:
         self.panel_ = panel
         return self
 
+    def set_history(self, y: Any, X: Any = None) -> Self:
+        """Replace the past that forecasts continue. The weights stay as they are."""
+        self.panel_, self.partitions_ = self._past(y, X), None
+        return self
+
     def summary(self) -> str:
         """Return what was chosen and why, in plain words."""
         self._require_fit()

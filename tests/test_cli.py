@@ -163,13 +163,17 @@ def test_compare_prints_the_scores_and_writes_each_report(run):
         ("forecast air.csv --horizon 3 --model m.rbf --lags 2", "its own options"),
         ("forecast roads.csv --horizon 9", "'drivers', 'kms'"),
         ("forecast roads.csv --horizon 9 --target drivers --regressors law", "1985-01"),
-        ("forecast twice.csv --horizon 3", "--id"),
+        ("forecast roads.csv --horizon 9 --target kms --regressors law", "The file is"),
+        ("forecast odd.csv --horizon 3", "--resample week"),
+        ("forecast twice.csv --horizon 3", "--id; otherwise use --aggregate"),
         ("compare air.csv --horizon 3 --models prophet", "prophet"),
         ("compare air.csv --horizon 3 --report r.pdf", ".html"),
     ],
 )
 def test_bad_input_gets_one_clear_line(run, line, message):
     pd.concat([AIRLINE, AIRLINE]).to_csv("twice.csv")
+    seconds = np.random.default_rng(0).integers(10**7, size=len(AIRLINE))
+    AIRLINE.set_axis(pd.to_datetime(seconds, unit="s")).to_csv("odd.csv")
 
     code, out, err = run(line)
 

@@ -11,6 +11,7 @@ from rbfcast.errors import DataError
 
 # As shells report a process ended by SIGINT or SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+# What messages written for Python say on the command line.
 _FLAGS = {
     "id_col": "--id",
     "time_col": "--time",
@@ -19,6 +20,10 @@ _FLAGS = {
     "season_length": "--season-length",
     "n_windows": "--n-windows",
     "random_state": "--seed",
+    "pass freq": "pass --freq",
+    "y.resample('W').mean()": "--resample week --aggregate mean",
+    "X is missing": "The file is missing",
+    "to X, with a value in every column": "to it, leaving an unknown target empty",
     "h must": "--horizon must",
     "h is": "--horizon is",
     "aggregate the repeated rows by a sum or a mean": "use --aggregate sum or mean",
@@ -53,5 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _with_flags(message: str) -> str:
     """Name the library's options as the command line spells them."""
     message = re.sub(r"\bthe (\w+) option\b", r"--\1", message)
-    names = "|".join(_FLAGS)
-    return re.sub(rf"(?<![\w'])({names})\b", lambda match: _FLAGS[match[1]], message)
+    names = "|".join(map(re.escape, _FLAGS))
+    return re.sub(
+        rf"(?<![\w'])({names})(?!\w)", lambda match: _FLAGS[match[1]], message
+    )

@@ -12,10 +12,8 @@ from typing import Any
 import pandas as pd
 
 from rbfcast.cli.terminal import busy, show_table, tell
-from rbfcast.data.inputs import to_history
 from rbfcast.data.reading import Reading, ReadOptions, read_file
 from rbfcast.data.results import check_levels
-from rbfcast.data.tables import Columns
 from rbfcast.data.writing import check_destination, write_table
 from rbfcast.errors import DataError
 from rbfcast.forecaster import RBFForecaster, load
@@ -60,8 +58,7 @@ def _forecast(arguments: Namespace) -> None:
             if not arguments.model:
                 model.fit(y, X)
             elif reading.frame[reading.targets].notna().any(axis=None):
-                columns = Columns(**_columns(reading))
-                model.panel_ = to_history(model.panel_, y, X, columns)
+                model.set_history(y, X)
         forecast = model.predict(h, X, arguments.level)
     tell(*model.notes_)
     if arguments.save:

@@ -229,7 +229,8 @@ def _read_keys(
         times = labels.groupby(labels).cumcount()
     if times is not None and zone:
         times = in_time_zone(times, labels, zone)
-    keys = {"/".join(ids): labels, time[0] if len(time) == 1 else "ds": times}
+    named = len(time) == 1 and time[0] != "column 1"
+    keys = {"/".join(ids): labels, time[0] if named else "ds": times}
     return {name: column for name, column in keys.items() if column is not None}
 
 

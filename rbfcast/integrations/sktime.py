@@ -79,9 +79,7 @@ class SktimeRBF(BaseForecaster):
         if update_params:
             self.forecaster_.fit(self._past, self._regressors())
         else:
-            self.forecaster_.panel_ = self.forecaster_.read(
-                self._past, self._regressors()
-            )
+            self.forecaster_.set_history(self._past, self._regressors())
         return self
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.Series:

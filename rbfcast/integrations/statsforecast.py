@@ -101,8 +101,7 @@ class RBF:
     ) -> dict[str, Vector]:
         """Forecast another past with the fitted weights."""
         model = self.new()
-        model.model_, model._n_rows = copy.copy(self.model_), len(y)
-        model.model_.panel_ = self.model_.read(y, X)
+        model.model_, model._n_rows = copy.copy(self.model_).set_history(y, X), len(y)
         return model._results(h, X_future, level, fitted)
 
     def _results(
