@@ -135,7 +135,11 @@ def spread_out(
     rng: np.random.Generator | None = None,
     priority: Vector | None = None,
 ) -> list[int]:
-    """Pick rows far from earlier picks: the farthest, or by chance given ``rng``."""
+    """Pick rows far from earlier picks.
+
+    Each is the farthest, in squared distance times ``priority``, or given ``rng``,
+    is drawn in proportion to squared distance.
+    """
     shifted = (points - points.mean(axis=0)).astype(np.float64, copy=False)
     squares = np.vecdot(shifted, shifted)
     # The bias makes a row's distance to its duplicates zero despite rounding.

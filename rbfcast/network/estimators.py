@@ -225,9 +225,10 @@ class GradientRBFRegressor(base.NetworkRegressor):
     Attributes
     ----------
     network_, centers_, widths_, scale_
-    cost_path_ : (n_iter_ + 1,)
+    cost_path_ : array
         The cost at the start and after each iteration, on standardized targets.
     n_iter_ : int
+        The iterations run, counting a first one that found no better point.
     """
 
     def __init__(

@@ -12,7 +12,7 @@ from rbfcast.network import hybrid
 from rbfcast.network.basis import Basis, Network
 from rbfcast.network.samples import Samples
 from rbfcast.network.solver import EPSILON, qr_factor
-from rbfcast.parallel import row_blocks
+from rbfcast.parallel import one_blas_thread, row_blocks, threads_to_factorize
 
 # Rows that serve as candidates and rank them: a 290 MB matrix.
 POOL_ROWS = 6_000
@@ -113,7 +113,8 @@ class Refit:
 
     def __init__(self, basis: Basis, samples: Samples):
         self.basis, self.n_outputs = basis, samples.targets.shape[1]
-        factor = qr_factor(basis, *samples.arrays)
+        with threads_to_factorize(basis.n_columns):
+            factor = qr_factor(basis, *samples.arrays)
         # A unit that repeats the bias and earlier units would fit with rounding noise.
         self.used = np.arange(basis.n_columns)
         while True:
@@ -155,7 +156,8 @@ class Selection:
         self.inputs = np.vstack([train.inputs, held.inputs])
         self.roots = np.sqrt(np.append(train.weights, held.weights))
         self.trains = np.arange(len(self.inputs)) < len(train)
-        self.kernel, self.norms = _candidates(start, train)
+        with one_blas_thread():
+            self.kernel, self.norms = _candidates(start, train)
         self.floors = NORM_FLOOR * self.norms
         self.vectors = np.empty(
             (min(rules.max_centers, len(train)) + 1, len(self.roots))

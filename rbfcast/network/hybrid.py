@@ -80,7 +80,8 @@ def choose_basis(
     scale = np.ones(samples.inputs.shape[1])
     if recipe.rule == "auto" and not (spline and recipe.exact):
         scale = samples.sample(MIN_PILOT_ROWS, rng).input_scale()
-    centers, widths = _place(samples, recipe, scale, rng)
+    with one_blas_thread():
+        centers, widths = _place(samples, recipe, scale, rng)
     if recipe.rule in WIDTH_RULES:
         widths = WIDTH_RULES[recipe.rule](centers)
     elif not isinstance(recipe.width, str):

@@ -12,7 +12,7 @@ from rbfcast.network.solver import (
     qr_factor,
     weighted_blocks,
 )
-from rbfcast.parallel import map_blocks, one_blas_thread
+from rbfcast.parallel import map_blocks, threads_to_factorize
 
 # Penalties to try, as shares of the largest squared singular value.
 PENALTIES = np.logspace(2, -28, 61)
@@ -56,17 +56,16 @@ def fit_output(
     small = len(samples) <= max(2 * len(pilot), SMALL_WORK / basis.n_columns**2)
     dtype, floor = None, 0.0
     if not small:
-        with one_blas_thread():
+        with threads_to_factorize(basis.n_columns):
             dtype, floor = _precision(basis, samples, alpha, pilot)
-    if dtype is None:
-        factor = qr_factor(basis, *samples.arrays)
-    else:
-        factor = gram_factor(basis, *samples.arrays, dtype=dtype)
-    path = _path(basis, samples, factor)
-    penalties = _candidates(path, alpha, floor)
-    if len(penalties) > 1:
-        criterion = CRITERIA["gcv" if alpha == "auto" and not small else str(alpha)]
-        penalties = penalties[[criterion(path, penalties, basis, samples).argmin()]]
+    gram = gram_factor(basis, *samples.arrays, dtype=dtype) if dtype else None
+    with threads_to_factorize(basis.n_columns):
+        factor = qr_factor(basis, *samples.arrays) if gram is None else gram
+        path = _path(basis, samples, factor)
+        penalties = _candidates(path, alpha, floor)
+        if len(penalties) > 1:
+            criterion = CRITERIA["gcv" if alpha == "auto" and not small else str(alpha)]
+            penalties = penalties[[criterion(path, penalties, basis, samples).argmin()]]
     return Network(basis, path.weights(penalties[0])), float(penalties[0])
 
 

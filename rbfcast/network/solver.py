@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from rbfcast.arrays import Array, Matrix, Vector
 from rbfcast.network.basis import Basis
-from rbfcast.parallel import map_threads, row_blocks
+from rbfcast.parallel import map_threads, row_blocks, threads_to_factorize
 
 EPSILON = float(np.finfo(float).eps)
 # Tail columns that agree to this many digits count as one.
@@ -55,10 +55,10 @@ def gram_factor(
     sample_weight: Vector | None = None,
     dtype: DTypeLike = np.float64,
 ) -> Matrix:
-    """Return what ``qr_factor`` does, several times faster, from ``M.T @ M``.
+    """Return a square factor of ``M.T @ M``, several times faster than ``qr_factor``.
 
-    That squares the condition number: it is safe for penalties above about
-    ``1000 * eps`` a row, for the ``eps`` of ``dtype``.
+    It is not triangular. It squares the condition number, so it is safe only for
+    penalties above about ``1000 * eps`` a row, for the ``eps`` of ``dtype``.
     """
     size = basis.n_columns + targets.shape[1]
     # Wide units are mostly a constant, which would use up float32's digits.
@@ -83,11 +83,16 @@ def gram_factor(
 
     blocks = row_blocks(len(inputs), min(size, 256) // 2)
     parts = [blocks[i::GRAM_PARTS] for i in range(min(GRAM_PARTS, len(blocks)))]
-    gram = np.sum(map_threads(sum_products, parts), axis=0)
-    norms = _column_norms(gram.diagonal())
-    values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
-    factor = np.sqrt(values.clip(0))[:, None] * vectors.T * norms
+    factor = _square_root(np.sum(map_threads(sum_products, parts), axis=0))
     return factor + np.outer(factor[:, basis.bias], means)
+
+
+def _square_root(gram: Matrix) -> Matrix:
+    """Return ``F`` with ``F.T @ F == gram``, even if rounding made that indefinite."""
+    norms = _column_norms(gram.diagonal())
+    with threads_to_factorize(len(gram)):
+        values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
+    return np.sqrt(values.clip(0))[:, None] * vectors.T * norms
 
 
 def _column_norms(squares: Vector) -> Vector:
