@@ -15,6 +15,7 @@ RECENT = 8192
 HARMONICS = 7
 # Calendars make these seasons likely even in data that comes without dates.
 CALENDAR = (4.0, 7.0, 12.0, 24.0, 48.0, 52.18, 96.0, 144.0, 168.0, 288.0, 336.0, 365.25)
+STEPS_A_DAY = (24, 48, 96, 144, 288)
 # Log odds that a season needs. One that is found by searching the spectrum needs
 # the log of the series' length on top, for all the places that were searched.
 EVIDENCE = 3.5
@@ -34,21 +35,19 @@ def detect_seasons(batch: Batch) -> tuple[float, ...]:
 
 
 def complete_seasons(batch: Batch, seasons: tuple[float, ...]) -> tuple[float, ...]:
-    """Return `seasons`, with what the data plainly adds.
+    """Return `seasons`, with what they and the data imply.
 
-    An exact repeat replaces them, and a lone season that looks like a day gains
-    its week.
+    An exact repeat replaces them. A lone day gains its week, and a lone week its
+    year: a profile that the data does not bear out is shrunk away.
     """
-    voters = _voters(batch)
-    periods = {_exact_period(values) for values in voters}
+    periods = {_exact_period(values) for values in _voters(batch)}
     period = periods.pop() if len(periods) == 1 else 0
     if period > 1 and all(season % period for season in seasons[:2]):
         return (float(period),)
-    if len(seasons) == 1 and seasons[0] % 24 == 0:
-        day, week = seasons[0], 7 * seasons[0]
-        long = [_Spectrum(v) for v in voters if len(v) >= 3 * week]
-        if any(spectrum.evidence(week, day) > EVIDENCE for spectrum in long):
-            return (day, week)
+    if seasons == (7,):
+        return (7.0, 365.25)
+    if len(seasons) == 1 and seasons[0] in STEPS_A_DAY:
+        return (seasons[0], 7 * seasons[0])
     return seasons
 
 
@@ -89,10 +88,8 @@ def _seasons_of(values: Vector) -> tuple[float, ...]:
     first = spectrum.best_season()
     if not first:
         return ()
-    parts = [first / k for k in range(NESTED, HARMONICS + 1) if first % k == 0]
-    for part in parts if first > 24 else ():
-        if spectrum.evidence(part) > spectrum.evidence(first) / 3:
-            return (part, first)
+    if first / 7 in STEPS_A_DAY:
+        return (first / 7, first)
     second = spectrum.best_season(known=first)
     if not second:
         return (first,)

@@ -124,7 +124,7 @@ def fluctuations(windows: Matrix, seasons: tuple[float, ...]) -> Matrix:
     for season in seasons:
         if season <= min(4 * span, length / 2):
             cycles = fold(length, season)
-            rest -= average_cycle(rest[:, cycles.positions], cycles)[0][:, cycles.phase]
+            rest -= average_cycle(cycles.of(rest), cycles)[0][:, cycles.phase]
     return rest
 
 

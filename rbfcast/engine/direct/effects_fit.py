@@ -26,11 +26,19 @@ MOST_CURVES = 16
 # Units for interactions, and the most regressor terms that they span.
 JOINT_UNITS = 60
 JOINT_TERMS = 5
-# Ridge penalties tried on each kind of column; the last one switches it off.
-PENALTIES = (1e-6, 0.03, 0.3, 3.0, 30.0, 300.0, 1e12)
+# Each kind of column has a ridge penalty of its own. Calendar terms act only
+# through the joint units, since the seasonal profiles hold their plain effect.
+LINEAR, CURVE, LAGGED, JOINT, CALENDAR = range(5)
+OFF = 1e15
+FIRST = np.array([3.0, 3.0, 3.0, 3.0, OFF])
+PENALTIES = (1e-6, 0.03, 0.3, 3.0, 30.0, 300.0, OFF)
 N_FOLDS = 5
-# Errors past this many times the mean error lose weight in proportion.
-HUBER = 1.5
+# A kind is switched on only if it saves this many rows' worth of squared error.
+ENTRY_FEE = 3.0
+# Errors past this many times the median error lose weight in proportion.
+HUBER = 1.8
+# Differencing more than this would hide effects that take time to show.
+MOST_CARRIED = 0.4
 
 
 def fit_effects(batch: Batch, seasons: tuple[float, ...], seed: int) -> Effects | None:
@@ -43,22 +51,24 @@ def fit_effects(batch: Batch, seasons: tuple[float, ...], seed: int) -> Effects 
     n_now, n_own = len(terms.scale), len(terms.scale) * len(terms.lags)
 
     groups = _curves(inputs[:, :n_own])
-    kinds = np.repeat([0, 1, 4], [n_now, n_own - n_now, 2 * len(seasons)])
+    kinds = np.repeat(
+        [LINEAR, LAGGED, CALENDAR], [n_now, n_own - n_now, 2 * len(seasons)]
+    )
     owners = np.arange(inputs.shape[1])
     for group in groups:
         owners = np.append(owners, group.columns.repeat(group.basis.n_columns))
-    kinds = np.append(kinds, np.where(owners[len(kinds) :] < n_now, 2, 1))
+    kinds = np.append(kinds, np.where(owners[len(kinds) :] < n_now, CURVE, LAGGED))
     columns = design(inputs, groups)
     moves = sample.fluctuations(columns)
-    fits = {link: sample.fit(moves, kinds, link) for link in sample.links}
-    multiplies = min(fits, key=lambda link: fits[link][1])
+    fits = {m: sample.fit(moves, kinds, m) for m in sample.links}
+    multiplies = min(fits, key=lambda m: fits[m][1])
 
     # Interactions are sought among the terms that matter on their own.
     parts = (moves * fits[multiplies][0]) @ (owners[:, None] == np.arange(n_own))
     joint = _joint(inputs, parts.std(axis=0), np.random.default_rng(seed))
     units = joint.basis.design(inputs[:, joint.columns])
     moves = np.hstack([moves, sample.fluctuations(units)])
-    kinds = np.append(kinds, np.full(units.shape[1], 3))
+    kinds = np.append(kinds, np.full(units.shape[1], JOINT))
     weights, _ = sample.fit(moves, kinds, multiplies)
 
     effect = np.hstack([columns, units]) @ weights
@@ -175,45 +185,54 @@ class _Sample:
     def fit(
         self, moves: Matrix, kinds: Indices, multiplies: bool
     ) -> tuple[Vector, float]:
-        """Return robust ridge weights, and the log of their held-out error.
-
-        Each kind of column has a penalty of its own, chosen by cross-validation.
-        """
+        """Return robust ridge weights, and the log of their held-out error."""
         target, sizes = self._target(multiplies)
         informative = self.seen & (sizes > 0)
-        table = np.column_stack([moves, target])
-        errors = target
-        choice = np.where(np.arange(5) < 4, 3.0, PENALTIES[-1])
-        for searching in (False, True):
-            limit = HUBER * np.median(np.abs(errors)) * 1.2 + 1e-9
-            weight = informative * limit / np.maximum(np.abs(errors), limit)
-            weighted = table * np.sqrt(weight)[:, None]
-            grams = np.array([weighted[f].T @ weighted[f] for f in self.folds])
-            for kind in np.unique(kinds[kinds < 4]) if searching else ():
-                trials = [np.where(np.arange(5) == kind, p, choice) for p in PENALTIES]
-                choice = min(trials, key=lambda c: _held_out(grams, c[kinds]))
-            weights = _solve(grams.sum(axis=0), choice[kinds])
-            errors = target - moves @ weights
-        held = _solve(grams.sum(axis=0) - grams, choice[kinds])
-        errors = np.concatenate(
-            [target[f] - moves[f] @ w for f, w in zip(self.folds, held, strict=True)]
-        )
         if not informative.any():
-            return weights, 0.0
-        typical = np.log(sizes[informative]).mean()
-        return weights, float(
-            np.log(np.abs(errors[informative]).mean() + 1e-12) + typical
+            return np.zeros(len(kinds)), 0.0
+        table = np.column_stack([moves, target])
+        rough = _solve(
+            self._grams(table, informative, target).sum(axis=0), FIRST[kinds]
         )
+        # Errors that run together would pass for more evidence than they are.
+        errors = target - moves @ rough
+        carried = errors[1:] @ errors[:-1] / (errors @ errors + 1e-300)
+        table[1:] -= np.clip(carried, 0, MOST_CARRIED) * table[:-1]
+        grams = self._grams(table, informative, table @ np.append(-rough, 1))
+
+        penalties = _choose_penalties(grams, kinds, int(informative.sum()))[kinds]
+        held = _solve(grams.sum(axis=0) - grams, penalties)
+        folds = zip(self.folds, held, strict=True)
+        errors = np.concatenate([target[f] - moves[f] @ w for f, w in folds])
+        error = np.log(np.abs(errors[informative]).mean() + 1e-12)
+        score = float(error + np.log(sizes[informative]).mean())
+        return _solve(grams.sum(axis=0), penalties), score
+
+    def _grams(self, table: Matrix, informative: Vector, errors: Vector) -> Array:
+        """Return each fold's Gram matrix, with Huber's weights for `errors`."""
+        limit = HUBER * np.median(np.abs(errors[informative])) + 1e-9
+        weight = informative * limit / np.maximum(np.abs(errors), limit)
+        weighted = table * np.sqrt(weight)[:, None]
+        return np.array([(part := weighted[fold]).T @ part for fold in self.folds])
+
+
+def _choose_penalties(grams: Array, kinds: Indices, n_rows: int) -> Vector:
+    """Return a penalty for each kind of column, by cross-validation."""
+
+    def cost(choice: Vector) -> float:
+        weights = _solve(grams.sum(axis=0) - grams, choice[kinds])
+        signed = np.column_stack([weights, -np.ones(len(grams))])
+        error = np.einsum("fi,fij,fj->", signed, grams, signed)
+        return float(error * (1 + ENTRY_FEE / n_rows) ** (choice < OFF).sum())
+
+    choice = FIRST
+    for kind in sorted(set(kinds) - {CALENDAR}):
+        is_kind = np.arange(len(choice)) == kind
+        choice = min((np.where(is_kind, p, choice) for p in PENALTIES), key=cost)
+    return choice
 
 
 def _solve(grams: Array, penalties: Vector) -> Array:
     """Return ridge weights from Gram matrices of [columns | target]."""
     systems = grams[..., :-1, :-1] + np.diag(penalties)
     return np.linalg.solve(systems, grams[..., :-1, -1:])[..., 0]
-
-
-def _held_out(grams: Array, penalties: Vector) -> float:
-    """Return the squared error on each fold of the weights from the other folds."""
-    weights = _solve(grams.sum(axis=0) - grams, penalties)
-    signed = np.column_stack([weights, -np.ones(len(grams))])
-    return float(np.einsum("fi,fij,fj->", signed, grams, signed))

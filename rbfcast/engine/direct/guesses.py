@@ -17,7 +17,9 @@ from rbfcast.engine.direct.profiles import (
 
 # Every weight of the network is a broken line in log step with this many knots.
 N_KNOTS = 5
+# Cycles over which each phase's own growth is measured, and then trusted.
 GROWTH_CYCLES = 5
+# Memories, from a step or two up to the longest scale, of levels and of slopes.
 N_LEVELS = 6
 N_SLOPES = 4
 # A local slope is trusted for about this many times the span it was measured on.

@@ -82,13 +82,21 @@ class DirectModel:
         learned = "the prior, trained on simulated series"
         if self.n_origins:
             learned += f", corrected on {self.n_origins:,} origins of this data"
-        return {
+        seasons = " and ".join(f"{season:g}" for season in self.seasons)
+        facts = {
+            "Seasons": f"{seasons} steps" if seasons else "none",
             "Network": f"{n_units} normalized Gaussian units that mix {n_guesses} "
             "guesses of level, trend and season",
             "Weights": learned,
             "Point forecast": "the median; the mean for a series with "
             f"{INTERMITTENT:.0%} zeros or more",
         }
+        if self.effects:
+            verb = "multiplies" if self.effects.multiplies else "adds to"
+            facts["Effects"] = (
+                f"a second RBF network on the regressors {verb} the series"
+            )
+        return facts
 
     def _ahead(self, past: Batch, future: Array) -> Outlook:
         n, h, n_regressors = future.shape
@@ -141,12 +149,14 @@ def fit_direct(batch: Batch, settings: Settings) -> DirectModel:
     longest = int(window_lengths(batch.lengths.max(), seasons))
     seasons = usable_seasons(seasons, longest)
     effects = fit_effects(batch, seasons, settings.seed)
-    mixers = [prior(n) for n in range(len(seasons) + 1)]
     # With no horizon given: two cycles of the shortest season, within reason.
     horizon = settings.horizon or int(min(max(2 * min(seasons, default=0), 12), 200))
     origins = Origins(batch, seasons, effects)
-    examples = draw_examples(origins, mixers[-1], horizon, settings.seed)
-    if examples is None:
-        return DirectModel(seasons, tuple(mixers), effects, 0)
-    mixers[-1] = correct(mixers[-1], examples, np.random.default_rng(settings.seed))
-    return DirectModel(seasons, tuple(mixers), effects, len(examples.errors))
+    mixers, n_origins = [], 0
+    for n_seasons in range(len(seasons) + 1):
+        mixer = prior(n_seasons)
+        if examples := draw_examples(origins, mixer, n_seasons, horizon, settings.seed):
+            mixer = correct(mixer, examples, np.random.default_rng(settings.seed))
+            n_origins += len(examples.errors)
+        mixers.append(mixer)
+    return DirectModel(seasons, tuple(mixers), effects, n_origins)

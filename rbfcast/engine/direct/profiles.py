@@ -9,9 +9,11 @@ from rbfcast.arrays import Array, Indices, Matrix, Vector
 
 # Each cycle back counts this much of the next in the profile that is removed.
 MEMORY = 0.9
-ROBUST = 2.5
 # The same for the departures from it that serve as guesses.
 RECENT_MEMORIES = (0.75, 0.45)
+RECENT_CYCLES = 12
+# A cycle's departure counts up to this many times the mean departure.
+ROBUST = 2.5
 # Dividing by a smaller seasonal factor would blow up the noise.
 LEAST_FACTOR = 0.3
 # Keeps ratios finite; far below any real change in a window of size one.
@@ -34,6 +36,10 @@ class Cycles:
     phase: Indices  # (length,)
     band: Indices  # (2, n_harmonics): the neighbors that share a noise level
     noise_share: float  # from the departures' summed power to the profile's
+
+    def of(self, windows: Matrix) -> Array:
+        """Return the windows folded: shape (n_windows, n_cycles, n_phases)."""
+        return windows.take(self.positions, axis=1)
 
 
 @lru_cache(maxsize=256)
@@ -113,33 +119,25 @@ def remove_season(
     trend = moving_average(windows, round(season))
     floor = 0.05 * np.abs(trend).max(axis=1, keepdims=True) + TINY
     level = np.where(relative[:, None], np.maximum(trend, floor), 1.0)
-    swings = (windows - trend)[:, cycles.positions]  # (n, n_cycles, n_phases)
-    ratios = swings / level[:, cycles.positions]
-    raw, departures = average_cycle(ratios, cycles)
+    adjusted = windows - trend
+    swings, levels = cycles.of(adjusted), cycles.of(level)
     additive, added_departures = average_cycle(swings, cycles)
-    if ROBUST:
-        limit = (
-            ROBUST
-            * np.abs(departures).sum(axis=(1, 2), keepdims=True)
-            / windows.shape[1]
-        )
-        calm = departures.clip(-limit, limit)
-        raw += average_cycle(calm, cycles)[0]
-    else:
-        calm = departures
+    raw, departures = average_cycle(swings / levels, cycles)
+    limit = ROBUST * _total(departures)[:, None, None] / windows.shape[1]
+    calm = np.minimum(np.maximum(departures, -limit), limit)
+    raw += _mean_cycle(calm, cycles)
+    raw -= raw.sum(axis=1, keepdims=True) / raw.shape[1]
     shrunk, strict, signal, noise = _shrink(raw, calm, cycles)
 
     factor = np.where(relative[:, None], np.maximum(1 + shrunk, 0.0), 1.0)
     offset = np.where(relative[:, None], 0.0, shrunk)
-    adjusted = (ratio := windows - trend)
-    ratio -= level * shrunk[:, cycles.phase]
-    ratio /= np.maximum(factor, LEAST_FACTOR)[:, cycles.phase]
+    adjusted -= level * shrunk.take(cycles.phase, axis=1)
+    adjusted /= np.maximum(factor, LEAST_FACTOR).take(cycles.phase, axis=1)
     adjusted += trend
 
     now = level[:, -1:]
     variants = np.stack([raw, strict, additive / now], axis=1) - shrunk[:, None]
-    misfit = np.abs(departures * level[:, cycles.positions]).sum(axis=(1, 2))
-    added_misfit = np.abs(added_departures).sum(axis=(1, 2))
+    misfit, added_misfit = _total(departures * levels), _total(added_departures)
     strength = (shrunk**2).sum(axis=1)
     traits = [
         np.log((signal + TINY**2) / (noise + TINY**2)).clip(-2, 8) / 3,
@@ -154,9 +152,17 @@ def remove_season(
 
 def average_cycle(values: Array, cycles: Cycles) -> tuple[Matrix, Array]:
     """Return the centered mean cycle, and each cycle's departure from the mean."""
-    mean = np.einsum("ncp,cp->np", values, cycles.weights)
+    mean = _mean_cycle(values, cycles)
     departures = (values - mean[:, None]) * cycles.inside
     return mean - mean.sum(axis=1, keepdims=True) / mean.shape[1], departures
+
+
+def _mean_cycle(values: Array, cycles: Cycles) -> Matrix:
+    return np.einsum("ncp,cp->np", values, cycles.weights)
+
+
+def _total(values: Array) -> Vector:
+    return np.abs(values).reshape(len(values), -1).sum(axis=1)
 
 
 def _shrink(
@@ -185,10 +191,11 @@ def recent_departures(adjusted: Matrix, season: float) -> tuple[Array, list[Vect
 
     The tables have shape (n_windows, 5, n_phases) and are centered.
     """
-    cycles = fold(adjusted.shape[1], season)
     n_phases = round(season)
+    adjusted = adjusted[:, -RECENT_CYCLES * n_phases :]
+    cycles = fold(adjusted.shape[1], season)
     local = adjusted - moving_average(adjusted, n_phases)
-    folded = local[:, cycles.positions] * cycles.inside
+    folded = cycles.of(local) * cycles.inside
     tables = np.empty((len(adjusted), 5, n_phases))
     tables[:, :4] = cycles.recent @ folded
     around = np.arange(n_phases)

@@ -23,15 +23,21 @@ BLOCK = 60_000
 WILD = 8.0
 
 
+def least_length(season: float) -> float:
+    """Return the values needed to see `season` begin to repeat."""
+    return season + max(3, season / 4)
+
+
 def usable_seasons(seasons: tuple[float, ...], length: int) -> tuple[float, ...]:
     """Return the two shortest seasons that `length` values show repeating."""
-    return tuple(s for s in seasons if length >= s + max(3, s / 4))[:2]
+    return tuple(s for s in seasons if length >= least_length(s))[:2]
 
 
 def shortest_window(seasons: tuple[float, ...]) -> int:
     """Return a number of values whose window surely shows all of `seasons`."""
-    season = max(seasons, default=0)
-    return int((season + max(3, season / 4)) * (1 + 2.0 ** (1 - LENGTH_BITS))) + 2
+    return (
+        int(least_length(max(seasons, default=0)) * (1 + 2.0 ** (1 - LENGTH_BITS))) + 2
+    )
 
 
 def longest_window(seasons: tuple[float, ...]) -> int:

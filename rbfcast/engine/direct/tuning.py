@@ -60,10 +60,8 @@ def _own_gate(regime: Matrix, rng: np.random.Generator) -> Gate:
 def _cross_fit(units: Matrix, examples: Examples) -> tuple[Array, Matrix]:
     """Return the change of weights, and errors that no fit has seen."""
     conditioners = _conditioners(units, examples)
-    cut = examples.n_first_fold
-    folds = [
-        _Fold(units[at], examples.take(at)) for at in (slice(cut), slice(cut, None))
-    ]
+    halves = [examples.fold == fold for fold in (0, 1)]
+    folds = [_Fold(units[half], examples.take(half)) for half in halves]
     descents = [_Descent(*pair, *conditioners) for pair in (folds, folds[::-1])]
     start = best = sum(d.held_loss() for d in descents)
     kept, waited = [(d.weights, d.held_errors) for d in descents], 0
@@ -77,9 +75,10 @@ def _cross_fit(units: Matrix, examples: Examples) -> tuple[Array, Matrix]:
         if waited >= PATIENCE:
             break
     gain = 1 - best / start if start else 0.0
-    belief = gain / (gain + HALF_BELIEF)
-    errors = np.concatenate([kept[1][1], kept[0][1]])
-    errors = belief * errors + (1 - belief) * examples.errors
+    belief = gain**2 / (gain**2 + HALF_BELIEF**2)
+    errors = (1 - belief) * examples.errors
+    for half, (_, held_errors) in zip(halves[::-1], kept, strict=True):
+        errors[half] += belief * held_errors
     return belief * (kept[0][0] + kept[1][0]).astype(float) / 2, errors
 
 
