@@ -39,6 +39,7 @@ _CLASSES = {
     "Terms": "engine.direct.effects",
     "Gate": "engine.direct.mixer",
     "Mixer": "engine.direct.mixer",
+    "Committee": "engine.iterated.recurrence",
     "Embedding": "engine.iterated.recurrence",
     "IteratedModel": "engine.iterated.model",
     "Recurrence": "engine.iterated.recurrence",

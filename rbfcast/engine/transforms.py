@@ -13,6 +13,8 @@ OWN_SCALE_VALUES = 200
 SERIES_EXAMINED, VALUES_EXAMINED = 32, 200_000
 # A longer seasonal difference would make every window too long to read.
 LONGEST_DIFFERENCE = 400
+# A longer season is differenced only if it was seen three times.
+SHORT_SEASON = 60
 # Forecasts stay within this share of the observed range, on either side of it.
 MARGIN = 0.25
 # A value this many ranges beyond all but the extreme ones is taken for a mistake.
@@ -78,6 +80,8 @@ class Transform:
         None when each series is standardized by its own recent values.
     low, high : (n_dims,)
         The range that transformed values are kept in.
+    spread : (n_dims,)
+        The spread of the values as given, in units of ``scale``.
     regressor_center, regressor_scale : (n_regressors,)
     """
 
@@ -86,6 +90,7 @@ class Transform:
     scale: Vector | None
     low: Vector
     high: Vector
+    spread: Vector
     regressor_center: Vector
     regressor_scale: Vector
 
@@ -166,7 +171,8 @@ def propose_transforms(batch: Batch, seasons: tuple[float, ...]) -> list[Transfo
     series = [_without_wild(values) for values in series]
     trend = float(np.median([trend_share(values) for values in series]))
     differences = [0] * (trend < CERTAIN_TREND) + [1] * (trend > POSSIBLE_TREND)
-    whole = [s for s in map(round, seasons) if 1 < s <= LONGEST_DIFFERENCE]
+    longest = min(LONGEST_DIFFERENCE, max(len(series[0]) // 3, SHORT_SEASON))
+    whole = [s for s in map(round, seasons) if 1 < s <= longest]
     misfits = {s: np.median([season_misfit(v, s) for v in series]) for s in whole}
     season = min(misfits, key=misfits.__getitem__, default=0)
     if season and misfits[season] < 1:
@@ -211,6 +217,7 @@ def _fit_transform(batch: Batch, series: list[Matrix], difference: int) -> Trans
     states = np.concatenate([(part - mean) / spread for part, mean, spread in parts])
     low, high = np.fmin.reduce(states, initial=0), np.fmax.reduce(states, initial=0)
     margin = MARGIN * np.where(high > low, high - low, 1)
+    spread = np.median([_moments(values)[1] for values in series] / spreads, axis=0)[0]
     regressors = batch.regressors[:: len(batch.regressors) // VALUES_EXAMINED + 1]
     regressor_center, regressor_scale = (m[0] for m in _moments(regressors))
     transform = Transform(
@@ -219,6 +226,7 @@ def _fit_transform(batch: Batch, series: list[Matrix], difference: int) -> Trans
         scale[0],
         low - margin,
         high + margin,
+        np.where(spread > 0, spread, 1),
         regressor_center,
         np.where(regressor_scale > 0, regressor_scale, np.inf),
     )

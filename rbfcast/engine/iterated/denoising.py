@@ -38,16 +38,19 @@ class _Estimate:
 
 
 class Denoiser:
-    """Fits a network on the last ``span`` denoised values.
+    """Fits a network on consecutive ``lags`` of denoised values.
 
     ``plain``, a recurrence fitted to the noisy values, bridges their gaps.
     """
 
-    def __init__(self, holdout: Holdout, span: int, plain: Recurrence) -> None:
-        self.plain, self.embedding = plain, holdout.embed(range(span, 0, -1))
-        self.measured, self.parts = _runs(holdout, span)
+    def __init__(
+        self, holdout: Holdout, lags: tuple[int, ...], plain: Recurrence
+    ) -> None:
+        self.plain, self.embedding = plain, holdout.embed(lags)
+        self.measured, self.parts = _runs(holdout, lags[0])
         self.observed = ~np.isnan(self.measured)
-        plain.bridge(self.measured)
+        if not self.observed.all():
+            plain.bridge(self.measured)
         self.rows = holdout.training_rows(self.embedding, MAX_VALUES // holdout.n_dims)
         inputs = self.rows.inputs
         width = WIDTH * np.sqrt(inputs.var(axis=0).sum())

@@ -1,87 +1,154 @@
 """Fit the iterated method, with its own network or the user's."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from rbfcast.arrays import Matrix
 from rbfcast.engine.batch import Batch
-from rbfcast.engine.iterated import search
-from rbfcast.engine.iterated.holdout import Holdout, Rows
+from rbfcast.engine.iterated.holdout import N_PARTS, Held, Holdout
 from rbfcast.engine.iterated.model import IteratedModel
 from rbfcast.engine.iterated.recurrence import Recurrence
+from rbfcast.engine.iterated.search import Search
 from rbfcast.engine.iterated.uncertainty import calibrate
 from rbfcast.engine.model import Settings
 from rbfcast.engine.seasons import complete_seasons
-from rbfcast.engine.transforms import propose_transforms
+from rbfcast.engine.transforms import Transform, propose_transforms
 from rbfcast.engine.windows import lag_steps
 from rbfcast.network.basis import Basis, Network
 
-SPANS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135)
-MAX_LAGS = 18
-FOLDS = {500: 5, 1500: 2}
-H = 100
-RISE = 2.5
+# How far back windows may reach. Past this many inputs, they skip steps.
+SPANS, MAX_INPUTS = (1, 2, 3, 4, 6, 9, 13, 18, 27, 40, 60, 90, 135), 45
+# With fewer transformed values than this, the forecast is their mean.
+FEWEST_VALUES = 8
+# Folds are added until about this many values, over N_PARTS, are held out.
+FOLDED_VALUES = 5000
+# Designs are scored over the user's horizon, kept within these steps: a network
+# that is judged on fewer can be unstable.
+SCORED_STEPS = 24, 100
+# Intervals are calibrated this far ahead, on about this many errors in all.
+CALIBRATED_STEPS, CALIBRATED_ERRORS = (100, 400), 24_000
 
 
-def fit_iterated(batch: Batch, settings: Settings) -> IteratedModel:
-    """Return the iterated model that forecast held-out values best."""
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model, and the folds on which its settings were validated."""
+
+    model: IteratedModel
+    holdout: Holdout
+    held: Held
+
+
+def fit_iterated(batch: Batch, settings: Settings) -> Fit:
+    """Fit the iterated model that forecast held-out values best."""
     seasons = complete_seasons(batch, settings.seasons or ())
     transforms = propose_transforms(batch, seasons)
-    transform = transforms[0]
-    n = int(batch.lengths.max()) - transform.difference
-    if n < 8:
-        used = (float(transform.difference),) if transform.difference > 1 else ()
-        holdout = Holdout(batch, transform, 1, 1, 1)
-        embedding = holdout.embed((1,))
-        basis = Basis(np.zeros((0, len(embedding.entries))), 1.0)
-        flat = Network(basis, np.zeros((1, holdout.n_dims)))
-        still = Recurrence(embedding, flat, transform.low, transform.high)
-        errors = np.empty((0, 1, holdout.n_dims))
-        uncertainty = calibrate(errors, holdout.states, transform.difference > 0)
-        return IteratedModel(used, transform, still, uncertainty, ())
-    if settings.lags is None:
-        options = [tuple(range(1, s + 1, -(-s // MAX_LAGS)))[::-1] for s in SPANS if s <= max(n // 6, 1)]
-    else:
-        lags = lag_steps(settings.lags)
-        options = [tuple(lags[lags < n - 1].tolist()) or (1,)]
-    own = settings.network is None
-    n_folds = max([k for size, k in FOLDS.items() if own and len(batch.values) < size], default=1)
-    h = max(min(n // 6, H), 1)
-    searches = []
-    skip = options[-1][0] + max(t.difference for t in transforms)
-    for t in transforms:
-        reach = max(options[-1][0], t.difference)
-        holdout = Holdout(batch, t, reach, skip, n_folds)
-        x = holdout.windows[:, ::-1, 0]
-        gaps = np.nanmean((x[:, :1] - x) ** 2, axis=0)
-        first = np.abs(np.log([o[0] / (RISE * ((gaps > 1).argmax() or reach)) for o in options])).argmin()
-        searches.append(search.Search(holdout, options, h, 0 if holdout.n_dims > 1 else first))
-    s = min(searches, key=lambda s: s.best.score + (0 if s.holdout.transform.scale is None else np.log(s.holdout.transform.scale + 1e-300).mean()))
-    holdout, transform = s.holdout, s.holdout.transform
-    s.climb()
-    if own:
-        if not s.grow() and holdout.n_dims > 1 and not transform.difference and not batch.regressors.size and n > 300:
-            s.denoise()
-        held, recurrence = s.best.held, s.best.refit()
-    else:
-        embedding = s.best.held[0].embedding
-        rows = holdout.training_rows(embedding)
-        early = _fit_estimator(settings, rows, rows.outside(4))
-        held = [Recurrence(embedding, early, transform.low, transform.high)]
-        recurrence = replace(held[0], network=_fit_estimator(settings, rows, rows.outside(None)))
-    errors = holdout.errors(held, 100, h)[0]
-    uncertainty = calibrate(errors, holdout.states, transform.difference > 0)
-    used = (float(transform.difference),) if transform.difference > 1 else ()
-    return IteratedModel(used, transform, recurrence, uncertainty, ())
+    holdouts = _hold_out(batch, transforms, settings)
+    holdout, options = holdouts[0]
+    if len(holdout.states) < FEWEST_VALUES or not holdout.states.any():
+        return _finish(holdout, {}, _steady(holdout), settings)
+    lags = options[0]
+    if settings.network is None or len(holdouts) * len(options) > 1:
+        h = int(np.clip(settings.horizon or SCORED_STEPS[1], *SCORED_STEPS))
+        h = min(h, holdout.room.max())
+        searches = [Search(*pair, h) for pair in holdouts]
+        search = min(searches, key=lambda option: option.ranked[0].score)
+        holdout = search.holdout
+        if settings.network is None:
+            trial = search.choose_network()
+            return _finish(holdout, trial.held, trial.refit(), settings)
+        lags = search.choose_lags()
+    early = _fit_estimator(holdout, lags, N_PARTS - 1, settings)
+    final = _fit_estimator(holdout, lags, None, settings)
+    return _finish(holdout, {N_PARTS - 1: early}, final, settings)
 
 
-def _fit_estimator(settings: Settings, rows: Rows, kept: Any) -> Any:
+def _hold_out(
+    batch: Batch, transforms: list[Transform], settings: Settings
+) -> list[tuple[Holdout, list[tuple[int, ...]]]]:
+    """Return, for each transform, the same folds and the lags worth trying."""
+    longest, n_dims = int(batch.lengths.max()), batch.values.shape[1]
+    n_folds = int(np.clip(FOLDED_VALUES // len(batch.values), 1, N_PARTS))
+    # Too little would be held out to overrule the likeliest transform.
+    if longest < 4 * transforms[0].difference + 4 * FEWEST_VALUES:
+        transforms = transforms[:1]
+    options = [_lag_options(t, longest, n_dims, settings.lags) for t in transforms]
+    pairs = list(zip(transforms, options, strict=True))
+    skip = min(max(t.difference + lags[-1][0] for t, lags in pairs), longest // 2)
+    return [
+        (Holdout(batch, t, max(lags[-1][0], t.difference), skip, n_folds), lags)
+        for t, lags in pairs
+    ]
+
+
+def _lag_options(
+    transform: Transform, longest: int, n_dims: int, given: Any
+) -> list[tuple[int, ...]]:
+    """Return sets of lags, shortest first, without those too long for the data."""
+    season, n = transform.difference, longest - transform.difference
+    if given is not None:
+        lags = lag_steps(given)
+        return [tuple(lags[lags < n - 1].tolist()) or (1,)]
+    # A seasonal difference leaves last season's noise, which these lags undo.
+    echoes = {lag for lag in (season, season + 1, 2 * season) if 1 < lag <= n // 4}
+    n_lags, options = max(MAX_INPUTS // n_dims, 2), []
+    for span in SPANS:
+        if span <= max(n // 6, 1):
+            lags = set(range(1, span + 1, -(-span // n_lags)))
+            options.append(tuple(sorted(lags | echoes if season > 1 else lags)[::-1]))
+    return list(dict.fromkeys(options))
+
+
+def _steady(holdout: Holdout) -> Recurrence:
+    """Return the network without units, which predicts the mean state."""
+    embedding, transform = holdout.embed([1]), holdout.transform
+    basis = Basis(np.zeros((0, len(embedding.entries))), 1.0)
+    network = Network(basis, np.zeros((1, holdout.n_dims)))
+    return Recurrence(embedding, network, transform.low, transform.high)
+
+
+def _fit_estimator(
+    holdout: Holdout, lags: tuple[int, ...], fold: int | None, settings: Settings
+) -> Recurrence:
+    embedding, transform = holdout.embed(lags), holdout.transform
+    rows = holdout.training_rows(embedding)
+    kept = rows.outside(fold)
+    if kept.sum() < FEWEST_VALUES // 2:
+        return _steady(holdout)
+    network = _fitted_clone(settings, rows.inputs[kept], rows.targets[kept])
+    return Recurrence(embedding, network, transform.low, transform.high)
+
+
+def _fitted_clone(settings: Settings, inputs: Matrix, targets: Matrix) -> Any:
+    """Return a seeded clone of the user's regressor, or its ``Network``."""
     from sklearn.base import clone
+    from sklearn.multioutput import MultiOutputRegressor
+    from sklearn.utils import get_tags
 
-    estimator, targets = clone(settings.network), rows.targets[kept]
-    estimator.fit(
-        rows.inputs[kept], targets[:, 0] if targets.shape[1] == 1 else targets
-    )
+    estimator = clone(settings.network)
+    for name, value in estimator.get_params().items():
+        if name.endswith("random_state") and value is None:
+            estimator.set_params(**{name: settings.seed})
+    if targets.shape[1] == 1:
+        targets = targets[:, 0]
+    elif not get_tags(estimator).target_tags.multi_output:
+        estimator = MultiOutputRegressor(estimator)
+    estimator.fit(inputs, targets)
     network = getattr(estimator, "network_", None)
     return network if isinstance(network, Network) else estimator
+
+
+def _finish(holdout: Holdout, held: Held, final: Recurrence, settings: Settings) -> Fit:
+    """Calibrate ``final`` on the errors of ``held``."""
+    errors = np.empty((0, 1, holdout.n_dims))
+    if held:
+        # A user's regressor can be slow to call, so it goes no further than needed.
+        fewest, most = CALIBRATED_STEPS
+        h = most if settings.network is None else max(settings.horizon or 0, fewest)
+        h = min(h, most, max(2 * holdout.room.max() // 3, 1))
+        errors = holdout.errors(held, CALIBRATED_ERRORS // max(h, 50), h)
+    transform = holdout.transform
+    uncertainty = calibrate(errors, holdout.states, transform)
+    seasons = (float(transform.difference),) if transform.difference > 1 else ()
+    return Fit(IteratedModel(seasons, transform, final, uncertainty), holdout, held)

@@ -17,6 +17,11 @@ N_PARTS = 5
 MAX_ROWS, MAX_VALUES = 20_000, 10_000_000
 # With fewer complete windows than this, windows with gaps are padded and used too.
 ENOUGH_WINDOWS = 20
+# What a forecast that has left the range is scored as, in spreads of the data.
+FAILED = 1e3
+
+#: For each fold, the fit that left it out.
+Held = dict[int, Recurrence]
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,13 @@ class Holdout:
         states = states[~np.isnan(states).any(axis=1)]
         return states if len(states) else np.zeros((1, self.n_dims))
 
+    def decorrelation_steps(self) -> int:
+        """Return the first lag at which the autocorrelation is below one half."""
+        values = self.windows[:, ::-1, 0]
+        squares = (values - values[:, :1]) ** 2
+        means = np.nansum(squares, axis=0) / (squares == squares).sum(axis=0).clip(1)
+        return int((means > 1).argmax()) or self.reach
+
     def embed(self, lags: Sequence[int]) -> Embedding:
         """Return the embedding of ``lags`` and of the regressors."""
         # The values carry the effect of earlier regressors, which must be undone.
@@ -86,31 +98,32 @@ class Holdout:
         chosen = evenly(kept.nonzero()[0], limit)
         return Rows(inputs[chosen], targets[chosen], self.parts[chosen])
 
-    def errors(self, held: Sequence[Recurrence], count: int, h: int) -> Array:
+    def scores(self, held: Held, count: int, h: int) -> Vector:
+        """Return the ``log_error`` of each set of weights; see ``errors``.
+
+        A forecast that reaches the edge of the range has failed from there on.
+        """
+        forecasts, truth = self._forecasts(held, count, h)
+        at_edge = (forecasts <= self.transform.low) | (forecasts >= self.transform.high)
+        forecasts[np.logical_or.accumulate(at_edge, axis=2)] = FAILED
+        return log_error(self._in_levels(truth - forecasts) / self.transform.spread)
+
+    def errors(self, held: Held, count: int, h: int) -> Array:
         """Return truth minus forecast from about ``count`` origins in all.
 
-        ``held`` has one recurrence for each fold. The result has shape
-        (n_sets, n_origins, h, n_dims), for the sets of weights in each. Errors are
-        of the values, not of their changes, and NaN outside the fold.
+        The errors, of shape (n_origins, h, n_dims), are NaN outside their fold.
         """
-        by_fold = []
-        for fold, recurrence in zip(self.folds, held, strict=True):
-            key = fold, count // len(held), max(self.reach, recurrence.memory), h
-            if key not in self._origins:
-                self._origins[key] = self._read_origins(*key)
-            tracks, truth = self._origins[key]
-            tracks = np.tile(tracks, (recurrence.n_sets, 1, 1))
-            recurrence.forecast(tracks, h)
-            shape = (recurrence.n_sets, *truth.shape)
-            by_fold.append(truth - tracks[:, -h:, : self.n_dims].reshape(shape))
-        errors = np.concatenate(by_fold, axis=1)
-        if difference := self.transform.difference:
-            unscored = np.isnan(errors)
-            errors[unscored] = 0
-            for step in range(difference, h):
-                errors[:, :, step] += errors[:, :, step - difference]
-            errors[unscored] = np.nan
-        return errors
+        forecasts, truth = self._forecasts(held, count, h)
+        return self._in_levels(truth - forecasts[0])
+
+    def origins(self, fold: int, count: int, h: int) -> tuple[Indices, Indices]:
+        """Return about ``count`` rows to forecast from, and the steps left in the fold."""
+        latest_seen = ~np.isnan(self.windows[:, -2:, : self.n_dims]).any(axis=(1, 2))
+        room = self.room * ((self.parts == fold) & latest_seen)
+        at = evenly((room >= np.clip(room.max() // 2, 1, h)).nonzero()[0], count)
+        # An empty fold gets one origin that is not scored, to keep the shapes.
+        at = at if len(at) else np.zeros(1, dtype=int)
+        return self.rows[at], room[at]
 
     def read(self, origins: Indices, n_back: int, h: int) -> Array:
         """Return tracks that hold the true values of the ``h`` steps ahead too."""
@@ -120,18 +133,40 @@ class Holdout:
         tracks[:, -h:, : self.n_dims] = transform.following(batch, origins, h, stretch)
         return tracks
 
+    def _forecasts(
+        self, held: Held, count: int, h: int
+    ) -> tuple[Array, Array]:
+        """Return (n_sets, n_origins, h, n_dims) forecasts, and their truth."""
+        forecasts, truths = [], []
+        for fold, recurrence in held.items():
+            key = fold, count // len(held), max(self.reach, recurrence.memory), h
+            if key not in self._origins:
+                self._origins[key] = self._read_origins(*key)
+            tracks, truth = self._origins[key]
+            tracks = np.tile(tracks, (recurrence.n_sets, 1, 1))
+            recurrence.forecast(tracks, h)
+            forecasts.append(tracks[:, -h:, : self.n_dims].reshape(-1, *truth.shape))
+            truths.append(truth)
+        return np.concatenate(forecasts, axis=1), np.concatenate(truths)
+
+    def _in_levels(self, errors: Array) -> Array:
+        """Turn errors of the changes into errors of the values."""
+        if difference := self.transform.difference:
+            unscored = np.isnan(errors)
+            errors[unscored] = 0
+            for step in range(difference, errors.shape[-2]):
+                errors[..., step, :] += errors[..., step - difference, :]
+            errors[unscored] = np.nan
+        return errors
+
     def _read_origins(
         self, fold: int, count: int, n_back: int, h: int
     ) -> tuple[Array, Array]:
         """Return tracks with an unknown future, and its truth within the fold."""
-        latest_seen = ~np.isnan(self.windows[:, -2:, : self.n_dims]).any(axis=(1, 2))
-        room = self.room * ((self.parts == fold) & latest_seen)
-        at = evenly((room >= np.clip(room.max() // 2, 1, h)).nonzero()[0], count)
-        # An empty fold gets one origin that is not scored, to keep the shapes.
-        at = at if len(at) else np.zeros(1, dtype=int)
-        tracks = self.read(self.rows[at], n_back, h)
+        origins, room = self.origins(fold, count, h)
+        tracks = self.read(origins, n_back, h)
         truth = tracks[:, -h:, : self.n_dims].copy()
-        truth[np.arange(h) >= room[at, None]] = np.nan
+        truth[np.arange(h) >= room[:, None]] = np.nan
         tracks[:, -h:, : self.n_dims] = np.nan
         return tracks, truth
 

@@ -4,8 +4,8 @@ A *track* has shape (n_tracks, n_times, n_dims + n_regressors): transformed
 values, then standardized regressors. NaN marks the values still to be predicted.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,15 +56,23 @@ class Embedding:
 
 
 @dataclass(frozen=True)
+class Committee:
+    """The sum of several networks, each of which sees some ``columns`` of the inputs."""
+
+    networks: tuple[Network, ...]
+    columns: tuple[Indices, ...]
+
+
+@dataclass(frozen=True)
 class Recurrence:
     """An embedding, a network on it, and the range its outputs are kept in.
 
     Attributes
     ----------
     network
-        A ``Network`` or a fitted scikit-learn regressor. A ``Network`` with
-        weights of shape (n_sets, n_columns, n_dims) runs each set on its own
-        share of the tracks, which validates several penalties at once.
+        A ``Network``, a ``Committee`` or a fitted scikit-learn regressor. A
+        ``Network`` with weights of shape (n_sets, n_columns, n_dims) runs each set
+        on its own share of the tracks, which validates several penalties at once.
     model_noise
         For a network that learned from denoised values, the variance of its own
         error over that of the measurements. Its lags are denoised in turn.
@@ -102,6 +110,20 @@ class Recurrence:
             )
         self._roll(tracks[:, -h - self.embedding.span :], shocks)
 
+    def simulate(self, tracks: Array, h: int, shocks: Array) -> None:
+        """Fill in ``tracks`` with sample paths, driven by one-step errors.
+
+        A denoising recurrence takes ``memory + h`` shocks, which are mostly
+        measurement noise: they blur its past and its results, and only the
+        network's own share of them is fed back.
+        """
+        if self.model_noise is None:
+            return self.forecast(tracks, h, shocks)
+        tracks[:, -self.memory - h : -h] += shocks[:, :-h]
+        own_share = self.model_noise / (1 + self.model_noise)
+        self.forecast(tracks, h, shocks[:, -h:] * own_share**0.5)
+        tracks[:, -h:] += shocks[:, :h] * (1 - own_share) ** 0.5
+
     def bridge(self, tracks: Array) -> None:
         """Fill the gaps in a past with the network's predictions.
 
@@ -121,7 +143,8 @@ class Recurrence:
         values = tracks[..., : self.embedding.n_dims].swapaxes(0, 1)
         unknown = np.isnan(values)
         partly_known = (~unknown.all(axis=(1, 2))).tolist()
-        flat, predict = tracks.reshape(n_tracks, -1), self._predictor(n_tracks)
+        flat = tracks.reshape(n_tracks, -1)
+        predict = _predictor(self.network, (n_tracks, self.embedding.n_dims))
         low, high = (np.tile(edge, (n_tracks, 1)) for edge in (self.low, self.high))
         for t in unknown.any(axis=(1, 2)).nonzero()[0].tolist():
             step = predict(flat[:, (t - span) * width : (t + 1) * width].take(entries, 1))
@@ -133,13 +156,35 @@ class Recurrence:
             else:
                 np.fmin(step, high, values[t])
 
-    def _predictor(self, n_rows: int) -> Callable[[Matrix], Matrix]:
-        network, shape = self.network, (n_rows, self.embedding.n_dims)
-        if not isinstance(network, Network):
-            return lambda x: np.array(network.predict(x), float).reshape(shape)
-        design, weights = network.basis.evaluator(n_rows), network.weights
-        if weights.ndim == 3:
-            stacked = (len(weights), -1, weights.shape[1])
-            return lambda x: (design(x).reshape(stacked) @ weights).reshape(shape)
-        weights = weights.reshape(len(weights), -1)
-        return lambda x: design(x).dot(weights)
+
+def blend(members: Sequence[Recurrence], shares: Vector) -> Recurrence:
+    """Return the recurrence whose every step is a weighted mean of the members'."""
+    if len(members) == 1:
+        return members[0]
+    lags = np.unique(np.concatenate([m.embedding.lags for m in members]))[::-1]
+    embedding = replace(members[0].embedding, lags=lags)
+    width = embedding.n_dims + embedding.n_regressors
+    networks, columns = [], []
+    for member, share in zip(members, shares / shares.sum(), strict=True):
+        networks.append(replace(member.network, weights=share * member.network.weights))
+        shift = width * (embedding.span - member.embedding.span)
+        seen = np.isin(embedding.entries, member.embedding.entries + shift)
+        columns.append(seen.nonzero()[0])
+    committee = Committee(tuple(networks), tuple(columns))
+    return replace(members[0], embedding=embedding, network=committee)
+
+
+def _predictor(network: Any, shape: tuple[int, int]) -> Callable[[Matrix], Matrix]:
+    """Return the function from a step's inputs to its outputs, of ``shape``."""
+    if isinstance(network, Committee):
+        members = [_predictor(member, shape) for member in network.networks]
+        pairs = list(zip(members, network.columns, strict=True))
+        return lambda x: np.add.reduce([f(x.take(seen, 1)) for f, seen in pairs])
+    if not isinstance(network, Network):
+        return lambda x: np.array(network.predict(x), float).reshape(shape)
+    design, weights = network.basis.evaluator(shape[0]), network.weights
+    if weights.ndim == 3:
+        stacked = (len(weights), -1, weights.shape[1])
+        return lambda x: (design(x).reshape(stacked) @ weights).reshape(shape)
+    weights = weights.reshape(len(weights), -1)
+    return lambda x: design(x).dot(weights)

@@ -2,22 +2,44 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from rbfcast.arrays import Vector
 from rbfcast.engine.iterated.denoising import Denoiser
-from rbfcast.engine.iterated.holdout import Holdout, log_error
-from rbfcast.engine.iterated.recurrence import Recurrence
+from rbfcast.engine.iterated.holdout import Held, Holdout
+from rbfcast.engine.iterated.recurrence import Recurrence, blend
 from rbfcast.engine.iterated.training import Design, Trainer, with_set
 
+# Designs are compared at a size that is quick to fit; the winner then grows.
 SEARCH_CENTERS, FINAL_CENTERS = 240, 1300
-MAX_TRIALS = 14
-N_ORIGINS = 24
+# The values that each setting may take, in the order in which they are varied.
+GRID = {
+    "width": (0.25, 0.4, 0.63, 1.0, 1.6, 2.5, 4.0),
+    "fade": (0.02, 0.1, 0.35, 1.0),
+    "n_centers": (1, 8, 40, SEARCH_CENTERS),
+    "taper": (1.0, 2.0, 4.0),
+    "regressor_weight": (0.15, 0.4, 1.0, 2.5),
+}
+# The climb ends after this many trials, or this many in a row without a gain.
+MAX_TRIALS, PATIENCE = 24, 12
+# Origins that score a trial.
+N_ORIGINS = 40
+# Penalties a row: all for the first design, then a few around the best so far.
 FIRST_PENALTIES = 10.0 ** np.arange(-22, 1, 2)
 PENALTY_MOVES = 30.0 ** np.arange(-2, 3)
-GROWTH_MOVES = 100.0 ** np.arange(-3, 1)
-GAIN = 0.01
+GROWTH_MOVES = 100.0 ** np.arange(-3, 3)
+# Scores this close, about 2% in error, count as equal.
+TIE = 0.02
+# The first window spans this many times the decorrelation lag: about half a cycle.
+FIRST_SPAN = 3
+# Up to this many of the best trials are averaged, of those within this much score.
+COMMITTEE, COMMITTEE_GAP = 7, 0.7
+# If growing lowers the score by this much, the errors were not measurement noise.
+CLEAN_GAIN = 0.5
+# Denoising needs a small state, parts this long, and errors above about 0.1%.
+DENOISED_INPUTS, DENOISED_SPAN, DENOISED_ROOM, NOISY_SCORE = 8, 3, 50, -7.0
 LOG = None
 
 
@@ -27,8 +49,6 @@ class Trial:
 
     Attributes
     ----------
-    held
-        The fit that left out each fold.
     refit
         Returns the same fit on all the data.
     """
@@ -36,93 +56,127 @@ class Trial:
     design: Design
     penalty: float
     score: float
-    held: list[Recurrence]
+    held: Held
     refit: Callable[[], Recurrence]
 
 
 class Search:
-    """A hill climb over designs, scored ``h`` steps ahead."""
+    """A best-first search over designs, scored ``h`` steps ahead."""
 
-    def __init__(self, holdout: Holdout, options: list[tuple[int, ...]], h: int, first: int) -> None:
-        self.holdout, self.options, self.h = holdout, options, h
-        n_centers = min(SEARCH_CENTERS, len(holdout.rows))
-        start = Design(options[first], n_centers)
-        if holdout.n_dims > 1:
-            start = replace(start, width=0.9, taper=4.0)
-        self.tried = {start}
-        self.best = self._try(start, FIRST_PENALTIES)
+    def __init__(
+        self, holdout: Holdout, lag_options: list[tuple[int, ...]], h: int
+    ) -> None:
+        self.holdout, self.h = holdout, h
+        self.grid: dict[str, Any] = {"lags": lag_options} | GRID
+        if not holdout.batch.regressors.size:
+            del self.grid["regressor_weight"]
+        first = self._first_design()
+        self.trials = {first: self._try(first, FIRST_PENALTIES)}
 
-    def climb(self) -> None:
-        improved = True
-        while improved:
-            improved = False
-            for moves in self._moves():
-                for move in moves:
-                    if self._follow(move):
-                        improved = True
-                        break
+    @property
+    def ranked(self) -> list[Trial]:
+        return sorted(self.trials.values(), key=lambda trial: trial.score)
 
-    def _follow(self, move) -> bool:
-        start = self.best
-        while len(self.tried) < MAX_TRIALS:
-            design = move(self.best.design)
-            if design in self.tried:
-                break
-            self.tried.add(design)
-            if not self._adopt(self._try(design, self.best.penalty * PENALTY_MOVES)):
-                break
-        return self.best is not start
+    def choose_lags(self) -> tuple[int, ...]:
+        """Return the best lags, with the other settings as they start."""
+        self.grid = {"lags": self.grid["lags"]}
+        self._climb()
+        return self.ranked[0].design.lags
 
-    def _moves(self):
-        def lags(step):
-            def move(design):
-                at = np.clip(self.options.index(design.lags) + step, 0, len(self.options) - 1)
-                return replace(design, lags=self.options[at])
-            return move
+    def choose_network(self) -> Trial:
+        """Climb, then try the winner larger, and on denoised values."""
+        self._climb()
+        best = self.ranked[0]
+        if best.design.n_centers == SEARCH_CENTERS < len(self.holdout.rows):
+            design = replace(best.design, n_centers=FINAL_CENTERS)
+            penalties, guide = best.penalty * GROWTH_MOVES, _last(best.held)
+            self.trials[design] = self._try(design, penalties, guide)
+        trial = self._committee()
+        if trial.score > max(best.score - CLEAN_GAIN, NOISY_SCORE):
+            return min(trial, self._denoised(best), key=lambda option: option.score)
+        return trial
 
-        def scale(name, factor):
-            return lambda design: replace(design, **{name: round(getattr(design, name) * factor, 9)})
+    def _climb(self) -> None:
+        """Try the neighbors of the best design that still has any untried."""
+        since_gain = 0
+        while len(self.trials) < MAX_TRIALS and since_gain < PATIENCE:
+            ranked = self.ranked
+            steps = ((t, d) for t in ranked for d in self._neighbors(t.design))
+            step = next((s for s in steps if s[1] not in self.trials), None)
+            if step is None:
+                return
+            parent, design = step
+            self.trials[design] = self._try(design, parent.penalty * PENALTY_MOVES)
+            gained = self.trials[design].score < ranked[0].score - TIE
+            since_gain = 0 if gained else since_gain + 1
 
-        yield lags(1), lags(-1)
-        yield scale("width", 1.6), scale("width", 1 / 1.6)
-        yield (lambda d: replace(d, n_centers=d.n_centers // 3 + 1),)
-        if len(self.best.design.lags) > 1:
-            yield scale("fade", 0.2), lambda d: replace(d, fade=1.0)
-        if self.holdout.batch.regressors.size:
-            yield scale("regressor_weight", 2.5), scale("regressor_weight", 0.4)
+    def _committee(self) -> Trial:
+        """Average the best trials, each by the inverse of its squared error."""
+        best = self.ranked[0]
+        close = [t for t in self.ranked if t.score < best.score + COMMITTEE_GAP]
+        members = close[:COMMITTEE]
+        shares = np.exp([2 * (best.score - member.score) for member in members])
+        held = {f: blend([m.held[f] for m in members], shares) for f in best.held}
+        return replace(
+            best, held=held, refit=lambda: blend([m.refit() for m in members], shares)
+        )
 
-    def grow(self) -> bool:
-        best = self.best
-        if best.design.n_centers < min(SEARCH_CENTERS, len(self.holdout.rows)):
-            return False
-        design = replace(best.design, n_centers=FINAL_CENTERS)
-        self._adopt(self._try(design, best.penalty * GROWTH_MOVES, best.held[-1]))
-        return self.best.score < best.score - 0.5
-
-    def denoise(self) -> None:
-        holdout, best = self.holdout, self.best
-        denoiser = Denoiser(holdout, 1, best.held[-1])
-        held = [denoiser.fit(fold) for fold in holdout.folds]
-        score = log_error(holdout.errors(held, N_ORIGINS, self.h))[0]
+    def _denoised(self, plain: Trial) -> Trial:
+        """Return the fit to denoised values, or ``plain`` where there can be none."""
+        holdout = self.holdout
+        span = plain.design.lags[0] if holdout.n_dims == 1 else 1
+        lags = tuple(range(span, 0, -1))
+        if (
+            holdout.transform.difference
+            or holdout.batch.regressors.size
+            or span > DENOISED_SPAN
+            or span * holdout.n_dims > DENOISED_INPUTS
+            or lags not in self.grid["lags"]
+            or np.median(holdout.room) < DENOISED_ROOM / 2
+        ):
+            return plain
+        denoiser = Denoiser(holdout, lags, _last(plain.held))
+        held = {fold: denoiser.fit(fold) for fold in holdout.folds}
+        score = holdout.scores(held, N_ORIGINS, self.h)[0]
         if LOG: LOG("denoise", score)
-        self._adopt(replace(best, score=score, held=held, refit=lambda: denoiser.fit(None)))
+        return replace(plain, score=score, held=held, refit=lambda: denoiser.fit(None))
 
-    def _adopt(self, trial: Trial) -> bool:
-        if better := trial.score < self.best.score - GAIN:
-            self.best = trial
-        return better
+    def _first_design(self) -> Design:
+        options = self.grid["lags"]
+        if self.holdout.n_dims > 1:
+            return Design(options[0], SEARCH_CENTERS, width=1.0, taper=4.0)
+        wanted = FIRST_SPAN * self.holdout.decorrelation_steps()
+        lags = min(options, key=lambda option: abs(np.log(option[0] / wanted)))
+        if len(self.holdout.rows) > TAPER_ROWS * SEARCH_CENTERS:
+            return Design(lags, SEARCH_CENTERS, width=0.63, taper=2.0)
+        return Design(lags, SEARCH_CENTERS, width=1.0, taper=1.0)
+
+    def _neighbors(self, design: Design) -> Iterator[Design]:
+        for name, values in self.grid.items():
+            if name == "fade" and len(design.lags) == 1:
+                continue
+            at = values.index(getattr(design, name))
+            # The score is too uneven in the lags to be followed step by step.
+            for step in (2, 1, -1, -2) if name == "lags" else (1, -1):
+                if 0 <= at + step < len(values):
+                    yield replace(design, **{name: values[at + step]})
 
     def _try(
         self, design: Design, penalties: Vector, guide: Recurrence | None = None
     ) -> Trial:
         trainer = Trainer(self.holdout, design, guide)
-        sets = [trainer.fit(fold, penalties) for fold in self.holdout.folds]
-        scores = log_error(self.holdout.errors(sets, N_ORIGINS, self.h))
-        best = len(scores) - 1 - int(scores[::-1].argmin())
+        sets = {fold: trainer.fit(fold, penalties) for fold in self.holdout.folds}
+        scores = self.holdout.scores(sets, N_ORIGINS, self.h)
+        best = int((scores <= scores.min() + TIE).nonzero()[0][-1])
         if LOG: LOG(design.lags[0], *list(vars(design).values())[1:5], "%.0e" % penalties[best], scores.round(2))
 
         def refit() -> Recurrence:
             return with_set(trainer.fit(None, penalties[best : best + 1]), 0)
 
-        held = [with_set(recurrence, best) for recurrence in sets]
+        held = {fold: with_set(recurrence, best) for fold, recurrence in sets.items()}
         return Trial(design, penalties[best], scores[best], held, refit)
+
+
+def _last(held: Held) -> Recurrence:
+    return held[max(held)]
+TAPER_ROWS=6

@@ -22,7 +22,6 @@ SLOPE_SAMPLES, SLOPE_STEP = 2, 1e-3
 RIDGE = 1e-7
 # Hard rows draw centers by this power of their error.
 PRIORITY = 1.5
-WEIGHT = 2
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,9 @@ class Design:
 
     lags: tuple[int, ...]
     n_centers: int
-    width: float = 0.6
-    taper: float = 2.0
-    fade: float = 0.4
+    width: float
+    taper: float
+    fade: float = 0.35
     regressor_weight: float = 1.0
 
 
@@ -70,7 +69,7 @@ class Trainer:
             errors = guide.network.predict(inputs) - self.rows.targets
             hardness = np.convolve(np.linalg.norm(errors, axis=1), np.ones(3), "same")
             hardness = (hardness + 1e-15) / (np.median(hardness) + 1e-15)
-        self.weights = (2 / (1 + hardness)) ** WEIGHT
+        self.weights = (2 / (1 + hardness)) ** 2
         self.basis = _place_units(self.embedding, design, inputs, hardness**PRIORITY)
         self.roughness = _roughness(self.basis)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rbfcast.arrays import Array, Matrix, Vector
+from rbfcast.engine.transforms import Transform
 
 # The stored quantiles; others are interpolated on the scale of normal scores.
 SCORES = np.array([0.0, 0.3, 0.6745, 1.0, 1.2816, 1.645, 1.96, 2.576])
@@ -31,7 +32,8 @@ class Uncertainty:
     growth
         The rise in log error a step, beyond the steps validated.
     valid_steps
-        The median number of steps before the error reached ``VALID_ERROR``.
+        The median number of steps before the error reached ``VALID_ERROR``;
+        None if there was too little data to hold any out.
     shocks : (n_shocks, n_dims)
         Consecutive one-step errors.
     """
@@ -39,7 +41,7 @@ class Uncertainty:
     widths: Array
     climate: Array | None
     growth: float
-    valid_steps: int
+    valid_steps: int | None
     shocks: Matrix
 
     def quantiles(self, point: Array, scores: Vector, difference: int) -> Array:
@@ -74,6 +76,18 @@ class Uncertainty:
         beyond = self.widths[:, -1:] * factors[:, None]
         return np.concatenate([self.widths[:, :h], beyond], axis=1)
 
+    def describe(self) -> str:
+        """Return in plain words how far the forecast can be trusted."""
+        if self.valid_steps is None:
+            return "unknown, as there were too few values to hold any out"
+        limit = f"{VALID_ERROR:.0%} of the data's spread"
+        if self.valid_steps == 0:
+            return f"none: held-out errors typically passed {limit} at once"
+        steps = f"{self.valid_steps} step{'s' * (self.valid_steps > 1)}"
+        if self.valid_steps == self.widths.shape[1]:
+            return f"at least {steps}: held-out errors typically stayed below {limit}"
+        return f"about {steps}, after which held-out errors typically passed {limit}"
+
     def draw_shocks(self, n_paths: int, h: int, rng: np.random.Generator) -> Array:
         """Return (n_paths, h, n_dims): runs of the one-step errors, sign at random."""
         starts = rng.integers(len(self.shocks), size=(n_paths, 1))
@@ -81,14 +95,15 @@ class Uncertainty:
         return runs * rng.choice([-1.0, 1.0], size=(n_paths, 1, 1))
 
 
-def calibrate(errors: Array, states: Matrix, differenced: bool) -> Uncertainty:
+def calibrate(errors: Array, states: Matrix, transform: Transform) -> Uncertainty:
     """Summarize (n_origins, n_steps, n_dims) ``errors``, NaN where not scored.
 
     ``states`` is a sample of the transformed data. It stands in for the errors
     when there are none.
     """
     scored = ~np.isnan(errors).any(axis=2)
-    if scored[:, 0].sum() < 3:
+    validated = scored[:, 0].sum() >= 3
+    if not validated:
         errors, scored = states[:, None], np.ones((len(states), 1), dtype=bool)
     counts = scored.sum(axis=0)
     n_steps = max(np.count_nonzero(counts >= max(counts[0] / 3, 3)), 1)
@@ -96,13 +111,13 @@ def calibrate(errors: Array, states: Matrix, differenced: bool) -> Uncertainty:
     widths = _error_quantiles(np.abs(errors), scored)
     typical = np.log(widths[2].mean(axis=1) + 1e-300)
     growth = (typical[-1] - typical[n_steps // 3]) / (n_steps - n_steps // 3)
-    failed = np.sqrt((errors**2).mean(axis=2)) >= VALID_ERROR
-    lasted = np.where(failed.any(axis=1), failed.argmax(axis=1), n_steps)
+    failed = ((errors / transform.spread) ** 2).mean(axis=2) >= VALID_ERROR**2
+    n_failed = (np.logical_or.accumulate(failed, axis=1) & scored).sum(axis=0)
+    lasting = np.logical_and.accumulate(2 * n_failed <= counts[:n_steps])
     tails = 0.5 + np.array([[-0.5], [0.5]]) * COVERAGES
-    climate = None if differenced else np.quantile(states, tails, axis=0)
-    whole = scored.sum(axis=1) >= np.median(scored.sum(axis=1))
+    climate = None if transform.difference else np.quantile(states, tails, axis=0)
     shocks = errors[scored[:, 0], 0][:MAX_SHOCKS]
-    valid_steps = int(np.median(lasted[whole]))
+    valid_steps = int(lasting.sum()) if validated else None
     return Uncertainty(widths, climate, float(growth), valid_steps, shocks)
 
 

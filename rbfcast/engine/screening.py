@@ -1,0 +1,119 @@
+"""A quick look at whether series follow a deterministic rule."""
+
+import numpy as np
+
+from rbfcast.arrays import Indices, Matrix, Vector
+from rbfcast.engine.batch import Batch
+from rbfcast.engine.transforms import CERTAIN_TREND, longest_series, trend_share
+from rbfcast.network.basis import Basis
+
+# The longest series of a panel vote, each with this many of its latest values.
+VOTERS, RECENT = 5, 1500
+# Fewer values than this cannot show a linear rule, or a nonlinear one. Series with
+# a calendar must be longer, since chaos is rare among them.
+FEWEST_LINEAR, FEWEST_NONLINEAR, FEWEST_SEASONAL = 24, 100, 140
+# The most lags and Gaussian units in the trial fits.
+MAX_LAGS, MAX_UNITS = 12, 40
+# A rule is plain when a linear fit misses by less than this share of a typical
+# change. Short or trending series need the stricter share.
+SMOOTH, EXACT = 0.2, 0.01
+# Or when units cut the linear fit's error to this share, and leave less than this
+# share of the spread.
+NONLINEAR_GAIN, NONLINEAR_ERROR = 0.85, 0.55
+# Series with fewer independent swings, such as random walks, must gain much more.
+AMPLE_SWINGS = 30
+# A stated season that explains this share of the changes is taken at its word.
+SEASONAL_SHARE = 0.2
+
+
+def looks_deterministic(batch: Batch, seasons: tuple[float, ...], stated: bool) -> bool:
+    """Say whether most series are worth the iterated method's search.
+
+    ``stated`` says that the seasons come from the user or the calendar.
+    """
+    stated = stated and bool(seasons)
+    if batch.lengths.max() < (FEWEST_SEASONAL if stated else FEWEST_LINEAR):
+        return False
+    voters = longest_series(batch, VOTERS, RECENT)
+    votes = sum(_follows_rule(values[:, 0], seasons, stated) for values in voters)
+    return 2 * votes > len(voters)
+
+
+def _follows_rule(values: Vector, seasons: tuple[float, ...], stated: bool) -> bool:
+    seen = values[values == values]
+    if len(seen) < FEWEST_LINEAR or seen.min() == seen.max():
+        return False
+    z = (values - seen.mean()) / seen.std()
+    changes = np.nan_to_num(z[1:] - z[:-1]) if len(seen) < len(z) else z[1:] - z[:-1]
+    lagged = _lagged(z, np.arange(min(MAX_LAGS, len(z) // 6) + 1))
+    if len(lagged) < 3 * lagged.shape[1]:
+        return False
+    miss = np.abs(_left_out(lagged[:, 1:], lagged[:, 0], 1e-12)).mean()
+    roughness = miss / (np.abs(changes - changes.mean()).mean() + 1e-300)
+    if roughness < EXACT:
+        return True
+    if len(seen) < FEWEST_NONLINEAR:
+        return False
+    if stated and any(_seasonal_share(changes, s) > SEASONAL_SHARE for s in seasons):
+        return roughness < SMOOTH / 2
+    if trend_share(z[:, None]) > CERTAIN_TREND:
+        return False
+    return roughness < SMOOTH or _units_help(z, seasons)
+
+
+def _units_help(z: Vector, seasons: tuple[float, ...]) -> bool:
+    """Compare a linear and an RBF forecast, far enough ahead to look past noise."""
+    ahead, longest = 1, len(z) // 12
+    while ahead < longest and np.nanmean((z[ahead:] - z[:-ahead]) ** 2) < 0.7:
+        ahead += 1 + ahead // 8
+    lags = ahead + max(ahead // 4, 1) * np.arange(MAX_LAGS)
+    cycles = [round(s) for s in seasons if ahead <= s <= len(z) / 4]
+    seasonal = [cycle + shift for cycle in cycles for shift in (0, ahead)]
+    lagged = _lagged(z, np.array([0, *lags, *seasonal]))
+    if len(lagged) < 3 * lagged.shape[1]:
+        return False
+    target, inputs = lagged[:, 0], lagged[:, 1:]
+    plain = [_left_out(inputs, target, 1e-12), target - inputs[:, 0]]
+    ample = len(z) >= max(FEWEST_SEASONAL, AMPLE_SWINGS * ahead)
+    gain = NONLINEAR_GAIN if ample else NONLINEAR_GAIN**4
+    bar = gain * np.min([_sizes(errors) for errors in plain], axis=0)
+    bar[0] = min(bar[0], NONLINEAR_ERROR)
+    n_units = min(len(inputs) // 4, MAX_UNITS)
+    for n_lags in (2, 5, MAX_LAGS):
+        state = inputs[:, :n_lags]
+        centers = state[np.arange(n_units) * len(state) // n_units]
+        units = Basis(centers, n_lags**0.5, degree=-1).design(state)
+        if (_sizes(_left_out(np.hstack([inputs, units]), target, 1e-6)) < bar).all():
+            return True
+    return False
+
+
+def _lagged(z: Vector, lags: Indices) -> Matrix:
+    table = z[np.arange(lags.max(), len(z))[:, None] - lags]
+    return table[~np.isnan(table.sum(axis=1))]
+
+
+def _left_out(inputs: Matrix, target: Vector, penalty: float) -> Vector:
+    """Return the leave-one-out errors of a ridge fit with a bias."""
+    inputs, target = inputs - inputs.mean(axis=0), target - target.mean()
+    gram = inputs.T @ inputs
+    gram.flat[:: len(gram) + 1] += penalty * len(target)
+    solved = inputs @ np.linalg.inv(gram)
+    kept = 1 - 1 / len(target) - np.vecdot(solved, inputs)
+    return (target - solved @ (target @ inputs)) / np.maximum(kept, 1e-9)
+
+
+def _sizes(errors: Vector) -> Vector:
+    """Return the mean absolute and the rms error: outliers can flatter either."""
+    return np.array([np.abs(errors).mean(), np.sqrt(errors @ errors / len(errors))])
+
+
+def _seasonal_share(changes: Vector, season: float) -> float:
+    """Return the share of the variance that a fixed profile explains, beyond chance."""
+    n_phases = int(season)
+    if not 2 <= n_phases <= len(changes) / 3:
+        return 0.0
+    phases = (np.arange(len(changes)) % season).astype(int) % n_phases
+    centered = changes - changes.mean()
+    explained = (np.bincount(phases, centered) ** 2 / np.bincount(phases)).sum()
+    return float(explained / (centered @ centered + 1e-300) - n_phases / len(changes))
