@@ -10,11 +10,11 @@ from rbfcast.engine.direct.guesses import Inputs
 from rbfcast.engine.direct.mixer import Mixer
 from rbfcast.engine.direct.origins import Origins
 
-# Bounds on the cost: origins in all, per series and for a lone series, and the
-# values in their windows.
+# Neighboring origins say much the same, so past the first thousand only one in
+# so many is drawn, up to a bound on origins and on the values in their windows.
 MOST_ORIGINS = 6_000
-PER_SERIES = 12
-ONE_SERIES = 1_500
+FIRST_ORIGINS = 1_000
+THINNING = 20
 MOST_VALUES = 6_000_000
 # Origins lie in the later half of a series, and at most this many windows back.
 REACH = 8
@@ -77,7 +77,7 @@ def draw_examples(
     if total < max(FEWEST_ORIGINS, FEWEST_HORIZONS * min(horizon, window // 4)):
         return None
     affordable = MOST_VALUES // min(window, int(batch.lengths[spans > 0].mean()))
-    wanted = ONE_SERIES + PER_SERIES * np.count_nonzero(spans)
+    wanted = FIRST_ORIGINS + total // THINNING
     count = min(total, MOST_ORIGINS, wanted, max(affordable, FEWEST_ORIGINS))
 
     rng = np.random.default_rng(seed)

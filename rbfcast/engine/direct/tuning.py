@@ -23,10 +23,10 @@ PATIENCE = 3
 # Added to the second moments that precondition the descent, as a share of their
 # mean. Weak directions then move last, so stopping early acts as a ridge.
 UNIT_RIDGE = 10.0
-GUESS_RIDGE = 0.02
+GUESS_RIDGE = 0.01
 # A correction that cuts the held-out loss by this share is half believed: small
 # gains tend to belong to one period of history.
-HALF_BELIEF = 0.015
+HALF_BELIEF = 0.02
 # Independent errors that the prior's interval widths count for.
 PRIOR_ERRORS = 60.0
 # Tail probabilities at which the widths are matched, and their normal scores.
