@@ -203,6 +203,12 @@ class RBFForecaster:
         ahead = self._forecast_frame(past, h, X, check_levels(level))
         return plot_forecast(past.to_pandas(), ahead, ax=ax)
 
+    def plot_dynamics(self, truth: Any = None, X: Any = None) -> Any:
+        """Draw an iterated forecast against ``truth``, its errors and its centers."""
+        from rbfcast.report.dynamics import plot_dynamics
+
+        return plot_dynamics(self, truth, X)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its past to a file that `load` reads."""
         from rbfcast.model_file import write_model

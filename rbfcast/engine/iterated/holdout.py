@@ -133,9 +133,7 @@ class Holdout:
         tracks[:, -h:, : self.n_dims] = transform.following(batch, origins, h, stretch)
         return tracks
 
-    def _forecasts(
-        self, held: Held, count: int, h: int
-    ) -> tuple[Array, Array]:
+    def _forecasts(self, held: Held, count: int, h: int) -> tuple[Array, Array]:
         """Return (n_sets, n_origins, h, n_dims) forecasts, and their truth."""
         forecasts, truths = [], []
         for fold, recurrence in held.items():

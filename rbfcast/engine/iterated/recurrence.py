@@ -147,7 +147,9 @@ class Recurrence:
         predict = _predictor(self.network, (n_tracks, self.embedding.n_dims))
         low, high = (np.tile(edge, (n_tracks, 1)) for edge in (self.low, self.high))
         for t in unknown.any(axis=(1, 2)).nonzero()[0].tolist():
-            step = predict(flat[:, (t - span) * width : (t + 1) * width].take(entries, 1))
+            step = predict(
+                flat[:, (t - span) * width : (t + 1) * width].take(entries, 1)
+            )
             if shocks is not None:
                 step += shocks[:, t - span]
             np.fmax(step, low, step)

@@ -28,19 +28,22 @@ MAX_TRIALS, PATIENCE = 24, 12
 N_ORIGINS = 40
 # Penalties a row: all for the first design, then a few around the best so far.
 FIRST_PENALTIES = 10.0 ** np.arange(-22, 1, 2)
-PENALTY_MOVES = 30.0 ** np.arange(-2, 3)
+COARSE_MOVES, FINE_MOVES = 30.0 ** np.arange(-2, 3), 8.0 ** np.arange(-2, 3)
 GROWTH_MOVES = 100.0 ** np.arange(-3, 3)
+# Noisy data wants penalties above this, and its best one is sharply marked.
+NOISY_PENALTY = 1e-7
 # Scores this close, about 2% in error, count as equal.
 TIE = 0.02
 # The first window spans this many times the decorrelation lag: about half a cycle.
 FIRST_SPAN = 3
+# With this many rows for each center, the first design has narrow, tapering units.
+ROWS_TO_TAPER, NARROW = 6, 0.63
 # Up to this many of the best trials are averaged, of those within this much score.
 COMMITTEE, COMMITTEE_GAP = 7, 0.7
 # If growing lowers the score by this much, the errors were not measurement noise.
 CLEAN_GAIN = 0.5
 # Denoising needs a small state, parts this long, and errors above about 0.1%.
 DENOISED_INPUTS, DENOISED_SPAN, DENOISED_ROOM, NOISY_SCORE = 8, 3, 50, -7.0
-LOG = None
 
 
 @dataclass(frozen=True)
@@ -88,9 +91,7 @@ class Search:
         self._climb()
         best = self.ranked[0]
         if best.design.n_centers == SEARCH_CENTERS < len(self.holdout.rows):
-            design = replace(best.design, n_centers=FINAL_CENTERS)
-            penalties, guide = best.penalty * GROWTH_MOVES, _last(best.held)
-            self.trials[design] = self._try(design, penalties, guide)
+            self._grow(best)
         trial = self._committee()
         if trial.score > max(best.score - CLEAN_GAIN, NOISY_SCORE):
             return min(trial, self._denoised(best), key=lambda option: option.score)
@@ -106,9 +107,21 @@ class Search:
             if step is None:
                 return
             parent, design = step
-            self.trials[design] = self._try(design, parent.penalty * PENALTY_MOVES)
+            moves = COARSE_MOVES if parent.penalty < NOISY_PENALTY else FINE_MOVES
+            self.trials[design] = self._try(design, parent.penalty * moves)
             gained = self.trials[design].score < ranked[0].score - TIE
             since_gain = 0 if gained else since_gain + 1
+
+    def _grow(self, best: Trial) -> None:
+        """Try more centers at the same width and, if they help, at a narrower one."""
+        design = replace(best.design, n_centers=FINAL_CENTERS)
+        guide = _last(best.held)
+        grown = self._try(design, best.penalty * GROWTH_MOVES, guide)
+        self.trials[design] = grown
+        if grown.score < best.score - CLEAN_GAIN:
+            design = replace(design, width=min(design.width / 1.6, NARROW))
+            penalties = grown.penalty * GROWTH_MOVES[1:-1]
+            self.trials[design] = self._try(design, penalties, guide)
 
     def _committee(self) -> Trial:
         """Average the best trials, each by the inverse of its squared error."""
@@ -138,7 +151,6 @@ class Search:
         denoiser = Denoiser(holdout, lags, _last(plain.held))
         held = {fold: denoiser.fit(fold) for fold in holdout.folds}
         score = holdout.scores(held, N_ORIGINS, self.h)[0]
-        if LOG: LOG("denoise", score)
         return replace(plain, score=score, held=held, refit=lambda: denoiser.fit(None))
 
     def _first_design(self) -> Design:
@@ -147,8 +159,8 @@ class Search:
             return Design(options[0], SEARCH_CENTERS, width=1.0, taper=4.0)
         wanted = FIRST_SPAN * self.holdout.decorrelation_steps()
         lags = min(options, key=lambda option: abs(np.log(option[0] / wanted)))
-        if len(self.holdout.rows) > TAPER_ROWS * SEARCH_CENTERS:
-            return Design(lags, SEARCH_CENTERS, width=0.63, taper=2.0)
+        if len(self.holdout.rows) > ROWS_TO_TAPER * SEARCH_CENTERS:
+            return Design(lags, SEARCH_CENTERS, width=NARROW, taper=2.0)
         return Design(lags, SEARCH_CENTERS, width=1.0, taper=1.0)
 
     def _neighbors(self, design: Design) -> Iterator[Design]:
@@ -168,7 +180,6 @@ class Search:
         sets = {fold: trainer.fit(fold, penalties) for fold in self.holdout.folds}
         scores = self.holdout.scores(sets, N_ORIGINS, self.h)
         best = int((scores <= scores.min() + TIE).nonzero()[0][-1])
-        if LOG: LOG(design.lags[0], *list(vars(design).values())[1:5], "%.0e" % penalties[best], scores.round(2))
 
         def refit() -> Recurrence:
             return with_set(trainer.fit(None, penalties[best : best + 1]), 0)
@@ -179,4 +190,3 @@ class Search:
 
 def _last(held: Held) -> Recurrence:
     return held[max(held)]
-TAPER_ROWS=6

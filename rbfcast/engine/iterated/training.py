@@ -95,7 +95,9 @@ def _place_units(
 ) -> Basis:
     ages = (embedding.lags - embedding.lags[-1]) / embedding.lags[0]
     scale = np.full(inputs.shape[1], 1 / design.regressor_weight)
-    scale[: len(ages) * embedding.n_dims] = design.fade ** -ages.repeat(embedding.n_dims)
+    scale[: len(ages) * embedding.n_dims] = design.fade ** -ages.repeat(
+        embedding.n_dims
+    )
     pool = evenly(np.arange(len(inputs)), CENTER_POOL)
     scaled = inputs[pool] / scale
     centers = farthest_points(scaled, design.n_centers, priority[pool]) * scale
