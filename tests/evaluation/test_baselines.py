@@ -18,6 +18,7 @@ from rbfcast.evaluation.baselines.naive import Naive
 from rbfcast.evaluation.baselines.seasonal import seasonal_indices
 from rbfcast.evaluation.baselines.series import Past
 from rbfcast.evaluation.baselines.smoothing import Ets
+from rbfcast.evaluation.baselines.theta import Theta
 
 AIRLINE = rc.datasets.load("airline").to_numpy(float)
 
@@ -103,10 +104,29 @@ def test_ets_finds_the_multiplicative_season_of_the_airline_series():
     assert str(fit_classical("ETS", past_of(AIRLINE, 1), (12,))).endswith(",M)")
 
 
-def test_theta_matches_statsmodels():
-    expected = ThetaModel(AIRLINE, period=12).fit().forecast(12)
+def test_theta_with_half_the_drift_is_the_standard_method():
+    theirs = ThetaModel(AIRLINE, period=12).fit()
+    model = Theta(12, theirs.params["alpha"], share=0.5, variance=1.0)
 
-    assert_allclose(forecast("Theta", AIRLINE, 12, (12,))[0], expected, rtol=0.01)
+    mean, _ = model.predict(AIRLINE, np.empty((len(AIRLINE) + 12, 0)))
+
+    assert_allclose(mean, theirs.forecast(12), rtol=0.001)
+
+
+def test_theta_continues_all_of_a_steady_trend():
+    line = 10.0 + np.arange(50)
+
+    mean, _ = forecast("Theta", line[:40] + 0.1 * noise(40), 10)
+
+    assert_allclose(mean, line[40:], atol=0.3)
+
+
+def test_ets_follows_a_slope_that_really_changes():
+    curve = 100 * 1.05 ** np.arange(43)
+
+    mean, _ = forecast("ETS", curve[:40], 3)
+
+    assert_allclose(mean, curve[40:], rtol=0.02)
 
 
 @pytest.mark.parametrize("season", [7, 12])

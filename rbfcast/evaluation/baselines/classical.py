@@ -12,7 +12,8 @@ from rbfcast.engine.seasons import complete_seasons
 from rbfcast.evaluation.baselines.arima import Arima, fit_arima
 from rbfcast.evaluation.baselines.seasonal import Fourier, fit_fourier
 from rbfcast.evaluation.baselines.series import Past
-from rbfcast.evaluation.baselines.smoothing import Ets, Theta, fit_ets, fit_theta
+from rbfcast.evaluation.baselines.smoothing import Ets, fit_ets
+from rbfcast.evaluation.baselines.theta import Theta, fit_theta
 
 METHODS: dict[str, Callable[[Vector, Matrix, int], Arima | Ets | Theta]] = {
     "ARIMA": fit_arima,

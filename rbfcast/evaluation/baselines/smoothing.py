@@ -1,4 +1,4 @@
-"""Exponential smoothing (ETS) and the Theta method.
+"""Exponential smoothing (ETS).
 
 The recursion runs for a whole grid of smoothing parameters at once, so a few
 passes over the series replace an optimizer's hundreds.
@@ -25,11 +25,12 @@ COARSE = (
 # Each refinement tries a step either way from the best so far, then halves the step.
 FIRST_STEP = np.array([0.12, 0.06, 0.1, 0.03])
 N_REFINEMENTS = 3
+# Short series often suggest a slope that chases the noise. Adding this multiple of
+# beta / alpha to the deviance keeps a restless slope for data that demands one.
+SLOPE_PENALTY = 20.0
 TRENDS = ("N", "A", "Ad")
 # The first level and slope are a line through this many values (Hyndman et al., 2008).
 N_INITIAL = 10
-# Theta's test for a season: the one-sided 5% point of the normal distribution.
-SEASON_CRITICAL = 1.645
 TINY = 1e-24
 
 
@@ -71,7 +72,7 @@ def fit_ets(values: Vector, regressors: Matrix, season: int) -> Ets:
     forms = [(1, False)]
     if season > 1:
         forms += [(season, False)] + [(season, True)] * bool(np.nanmin(values) > 0)
-    fits = [fit for form in forms for fit in _search(values, TRENDS, *form)]
+    fits = [fit for form in forms for fit in _search(values, *form)]
     return min(fits, key=lambda fit: fit[0])[1]
 
 
@@ -119,40 +120,39 @@ def _smooth(
 
 
 def _search(
-    values: Vector, trends: tuple[str, ...], season: int, multiplicative: bool
+    values: Vector, season: int, multiplicative: bool
 ) -> list[tuple[float, Ets]]:
     """Return the AICc and the best model for each trend."""
     known = ~np.isnan(values)
-    free = np.array([[True, t != "N", season > 1, t == "Ad"] for t in trends])
-    grids = [_grid(COARSE, row, LOWEST) for row in free]
+    free = np.array([[True, t != "N", season > 1, t == "Ad"] for t in TRENDS])
+    grids = [_grid(COARSE, row) for row in free]
     for refinement in range(N_REFINEMENTS + 1):
-        rates = np.hstack([_rates(*pair) for pair in zip(grids, trends, strict=True)])
+        rates = np.hstack([_rates(*pair) for pair in zip(grids, TRENDS, strict=True)])
         predictions = _smooth(values, len(values), rates, season, multiplicative)[known]
         deviance, variance = _deviance(values[known], predictions, multiplicative)
         fits, start = [], 0
         for i, grid in enumerate(grids):
-            block = deviance[:, start : start + len(grid)]
+            block = deviance[:, start : start + len(grid)] + SLOPE_PENALTY * grid[:, 1]
             kind, best = divmod(int(block.argmin()), len(grid))
             n = len(predictions)
             k = free[i].sum() + 1 + free[i, 1] + season
             penalty = 2 * k * n / (n - k - 1) if n > k + 1 else k / TINY
             unbiased = variance[kind, start + best] * n / max(n - k + 1, 1)
             model = Ets(
-                bool(kind), trends[i], season, multiplicative, grid[best], unbiased
+                bool(kind), TRENDS[i], season, multiplicative, grid[best], unbiased
             )
             fits.append((block[kind, best] + penalty, model))
             start += len(grid)
             around = grid[best, :, None] + np.outer(
                 FIRST_STEP / 2**refinement, [0, -1, 1]
             )
-            grids[i] = _grid(around, free[i], LOWEST).clip(LOWEST, HIGHEST)
+            grids[i] = _grid(around, free[i]).clip(LOWEST, HIGHEST)
     return fits
 
 
-def _grid(
-    axes: Matrix | tuple[tuple[float, ...], ...], free: Vector, fixed: Vector
-) -> Matrix:
-    choices = [a if f else [x] for a, f, x in zip(axes, free, fixed, strict=True)]
+def _grid(axes: Matrix | tuple[tuple[float, ...], ...], free: Vector) -> Matrix:
+    """Return every combination of the free parameters; the others go unused."""
+    choices = [a if f else [x] for a, f, x in zip(axes, free, LOWEST, strict=True)]
     return np.array(list(product(*choices)))
 
 
@@ -169,45 +169,3 @@ def _deviance(
     if values.min() <= 0:
         deviance[1] = np.inf
     return np.where(np.isnan(deviance), np.inf, deviance), variance
-
-
-@dataclass(frozen=True)
-class Theta:
-    """Simple smoothing plus half the trend (Hyndman and Billah, 2003)."""
-
-    season: int
-    smoother: Ets
-
-    def predict(self, values: Vector, regressors: Matrix) -> tuple[Vector, Vector]:
-        """Return the mean and standard deviation at the rows past ``values``."""
-        n = len(values)
-        factor, shift = _seasonal_effect(values, self.season, len(regressors))
-        adjusted = (values - shift[:n]) / factor[:n]
-        mean, spread = self.smoother.predict(adjusted, regressors)
-        known = np.flatnonzero(~np.isnan(values))
-        slope = np.polyfit(known, adjusted[known], 1)[0] if len(known) > 2 else 0.0
-        alpha = self.smoother.parameters[0]
-        steps = np.arange(len(mean))
-        mean = mean + slope / 2 * (steps + (1 - (1 - alpha) ** n) / alpha)
-        return mean * factor[n:] + shift[n:], spread * factor[n:]
-
-    def __str__(self) -> str:
-        return "Theta" + (f" with a season of {self.season}" if self.season > 1 else "")
-
-
-def fit_theta(values: Vector, regressors: Matrix, season: int) -> Theta:
-    """Remove the season if its autocorrelation is significant, then smooth."""
-    centered = np.nan_to_num(values - np.nanmean(values))
-    products = [centered[k:] @ centered[: len(values) - k] for k in range(season + 1)]
-    acf = np.array(products[1:]) / (products[0] + TINY)
-    limit = SEASON_CRITICAL * np.sqrt((1 + 2 * np.sum(acf[:-1] ** 2)) / len(values))
-    season = season if abs(acf[-1]) > limit else 1
-    factor, shift = _seasonal_effect(values, season, len(values))
-    return Theta(season, _search((values - shift) / factor, ("N",), 1, False)[0][1])
-
-
-def _seasonal_effect(values: Vector, season: int, n: int) -> tuple[Vector, Vector]:
-    """Return a factor and a shift for ``n`` rows; positive series use the factor."""
-    positive = bool(np.nanmin(values) > 0)
-    pattern = np.resize(seasonal_indices(values, season, positive), n)
-    return (pattern, np.zeros(n)) if positive else (np.ones(n), pattern)
