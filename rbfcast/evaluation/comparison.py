@@ -24,7 +24,7 @@ from rbfcast.evaluation.backtesting import (
 )
 from rbfcast.evaluation.models import Entrant, resolve, resolve_all
 from rbfcast.evaluation.running import Run, run_models
-from rbfcast.evaluation.significance import diebold_mariano, holm
+from rbfcast.evaluation.significance import equal_loss_p_value, hochberg
 from rbfcast.evaluation.splitting import Outlook, make_plan
 from rbfcast.evaluation.wording import (
     describe_choices,
@@ -67,9 +67,11 @@ class Comparison:
             cells = losses[..., steps], scored[..., steps]
             table[f"mase_{label}_step"] = metrics.average(*cells, (-3, -2, -1))
         is_subject, overlap = table.index == self.subject, self.backtests.plan.overlap
-        gaps = metrics.average(losses - losses[is_subject], scored, (-2, -1))
-        p_values = [diebold_mariano(gap, overlap) for gap in gaps]
-        table["p_value"] = holm(np.where(is_subject, np.nan, p_values))
+        # Totals, not means, so that origins weigh as they do in MASE.
+        totals = np.where(scored, losses, 0).sum(axis=(-2, -1))
+        ours = totals[is_subject][0]
+        p_values = [equal_loss_p_value(ours, theirs, overlap) for theirs in totals]
+        table["p_value"] = hochberg(np.where(is_subject, np.nan, p_values))
         table["seconds"] = [np.nan if r.error else r.seconds for r in runs.values()]
         table["failure"] = [explain(run.error) for run in runs.values()]
         return table.sort_values("mase", kind="stable")

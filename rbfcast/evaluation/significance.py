@@ -9,14 +9,31 @@ from rbfcast.arrays import Vector
 MIN_SEPARATE_WINDOWS = 3
 
 
+def equal_loss_p_value(first: Vector, second: Vector, overlap: int = 0) -> float:
+    """Test whether two models' losses at each origin have the same mean.
+
+    Steps and series are averaged first, since their errors move together. Losses
+    spread in proportion to their size, so in plain differences a far worse model
+    hides behind its own variance. The means are therefore compared as square
+    roots, each origin contributing its jackknife share of the difference. For
+    models that are close, this is the plain test.
+    """
+    losses, n = np.array([first, second]), len(first)
+    totals = losses.sum(axis=1, keepdims=True)
+    whole = np.subtract(*np.sqrt(totals / n))
+    without_each = np.subtract(*np.sqrt((totals - losses) / max(n - 1, 1)))
+    return diebold_mariano(
+        whole + (n - 1) * (without_each.mean() - without_each), overlap
+    )
+
+
 def diebold_mariano(differences: Vector, overlap: int = 0) -> float:
     """Return the two-sided p-value for equal expected loss, or NaN if data is thin.
 
     Parameters
     ----------
     differences
-        One model's loss minus the other's at each origin, in time order. Steps
-        and series are averaged first, since their errors move together.
+        One model's loss minus the other's at each origin, in time order.
     overlap
         How many later origins share forecast targets with each origin.
 
@@ -44,10 +61,14 @@ def diebold_mariano(differences: Vector, overlap: int = 0) -> float:
     return float(2 * stdtr(freedom, -abs(statistic)))
 
 
-def holm(p_values: Vector) -> Vector:
-    """Adjust for several comparisons by Holm's method; NaN stays NaN."""
-    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+def hochberg(p_values: Vector) -> Vector:
+    """Adjust for several comparisons with one model; NaN stays NaN.
+
+    Unlike Holm's method, Hochberg's leaves a model that beats every rival with no
+    penalty for their number.
+    """
+    order = np.argsort(p_values)[: np.isfinite(p_values).sum()][::-1]
     adjusted = np.full(len(p_values), np.nan)
-    scaled = p_values[order] * np.arange(len(order), 0, -1)
-    adjusted[order] = np.maximum.accumulate(scaled).clip(max=1)
+    scaled = p_values[order] * np.arange(1, len(order) + 1)
+    adjusted[order] = np.minimum.accumulate(scaled)
     return adjusted
