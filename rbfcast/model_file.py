@@ -9,6 +9,7 @@ import math
 import os
 import zipfile
 from collections.abc import Callable
+from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.lib.format import read_array, write_array
+from pandas.tseries.frequencies import to_offset
 
 from rbfcast.arrays import Array
 from rbfcast.data.writing import write_atomically
@@ -32,6 +34,7 @@ _CLASSES = {
     "Monthly": "data.calendars",
     "Panel": "data.panel",
     "Ruler": "data.stamps",
+    "Snap": "data.snapping",
     "Batch": "engine.batch",
     "DirectModel": "engine.direct.model",
     "Effects": "engine.direct.effects",
@@ -42,6 +45,7 @@ _CLASSES = {
     "Committee": "engine.iterated.recurrence",
     "Embedding": "engine.iterated.recurrence",
     "IteratedModel": "engine.iterated.model",
+    "Orbit": "engine.iterated.orbit",
     "Recurrence": "engine.iterated.recurrence",
     "Uncertainty": "engine.iterated.uncertainty",
     "Transform": "engine.transforms",
@@ -157,8 +161,8 @@ def _take_apart(value: Any) -> tuple[str, Any]:
     if isinstance(value, pd.Index):
         plain = isinstance(value.dtype, np.dtype) and value.dtype != object
         return "index", [value.to_numpy() if plain else value.tolist(), value.dtype]
-    if isinstance(value, pd.offsets.BaseOffset):
-        return "offset", value.freqstr
+    if isinstance(value, pd.offsets.BaseOffset | timedelta):
+        return "offset", to_offset(value).freqstr
     if isinstance(value, np.dtype | pd.api.extensions.ExtensionDtype):
         return "dtype", _dtype_name(value)
     if hasattr(value, "predict"):

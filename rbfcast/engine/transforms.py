@@ -1,6 +1,7 @@
 """Remove trend, season and scale before the iterated network, and restore them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,10 @@ WILD = 3.0
 POSSIBLE_TREND, CERTAIN_TREND = 0.15, 0.6
 # Series whose means and spreads agree within this share of a spread share a scale.
 SAME_SCALE = 0.7
+# A past is foreign if samples of this many latest steps lie mostly outside the
+# fitted range, or span less than this share of it.
+FOREIGN_REACH, TINY = 500, 0.005
+_SAMPLES = np.arange(16) * (5**0.5 - 1) / 2 % 1
 
 
 @dataclass(frozen=True)
@@ -94,23 +99,48 @@ class Transform:
     regressor_center: Vector
     regressor_scale: Vector
 
-    def read(self, batch: Batch, origins: Indices, n_back: int) -> Stretch:
+    def read(
+        self, batch: Batch, origins: Indices, n_back: int, foreign: Any = False
+    ) -> Stretch:
         """Return the ``n_back`` values before each origin, a row of ``batch``.
 
         Values from before the start of a series are NaN, like those in its gaps.
+        Origins marked ``foreign`` are standardized by their own recent values.
         """
         levels = values_around(batch, origins, np.arange(-self.difference - n_back, 0))
         if self.center is None or self.scale is None:
-            steps = np.arange(-self.difference - OWN_SCALE_VALUES, 0)
-            recent = values_around(batch, origins, steps)
-            center, scale = _moments(_differences(recent, self.difference))
+            center, scale = self._own_moments(batch, origins)
         else:
             center, scale = self.center[None, None], self.scale[None, None]
+            if np.any(foreign):
+                own = self._own_moments(batch, origins)
+                center, scale = np.where(foreign[:, None, None], own, [center, scale])
         states, wild = self._standardize(levels, center, scale)
         if self.difference:
             _drop_spikes(levels, wild, self.difference)
             _fill_start(levels, batch, origins, self.difference)
         return Stretch(states, levels, center, scale)
+
+    def foreign(self, batch: Batch, origins: Indices) -> Indices:
+        """Mark the origins whose past is plainly on another scale than the fitted."""
+        if self.center is None or self.scale is None:
+            return np.zeros(len(origins), dtype=bool)
+        firsts = batch.offsets[batch.series_of(origins - 1)] + self.difference
+        ages = (origins - firsts).clip(0, FOREIGN_REACH)
+        rows = origins[:, None] - 1 - (ages[:, None] * _SAMPLES).astype(int)
+        changes = batch.values[rows]
+        if self.difference:
+            changes -= batch.values.take(rows - self.difference, axis=0, mode="clip")
+        low, high = (self.center + self.scale * edge for edge in (self.low, self.high))
+        outside = ((changes < low) | (changes > high)).mean(axis=1) > 0.5
+        extent = np.fmax.reduce(changes, axis=1) - np.fmin.reduce(changes, axis=1)
+        tiny = (extent < TINY * (high - low)) & (ages[:, None] >= len(_SAMPLES))
+        return (outside.any(axis=1) | tiny.all(axis=1)) & (ages > 0)
+
+    def _own_moments(self, batch: Batch, origins: Indices) -> tuple[Array, Array]:
+        steps = np.arange(-self.difference - OWN_SCALE_VALUES, 0)
+        recent = _differences(values_around(batch, origins, steps), self.difference)
+        return _moments(_without_wild(recent))
 
     def following(self, batch: Batch, origins: Indices, h: int, past: Stretch) -> Array:
         """Return the ``h`` states from each origin on, in the scale of its past."""
@@ -249,13 +279,15 @@ def _moments(values: Array) -> tuple[Array, Array]:
     return mean, np.sqrt(squares.sum(axis=-2, keepdims=True) / count)
 
 
-def _without_wild(values: Matrix) -> Matrix:
+def _without_wild(values: Array) -> Array:
     """Return ``values`` with NaN for the few that lie far beyond all the others."""
-    ordered = np.sort(values[~np.isnan(values).any(axis=1)], axis=0)
-    if len(ordered) < 8:
+    if values.shape[-2] < 8:
         return values
-    extreme = 1 + len(ordered) // 2000
-    low, high = ordered[extreme], ordered[-1 - extreme]
+    ordered = np.sort(values, axis=-2)
+    counts = (ordered == ordered).sum(axis=-2, keepdims=True)
+    n_extreme = (counts >= 8) + counts // 2000
+    low = np.take_along_axis(ordered, n_extreme, axis=-2)
+    high = np.take_along_axis(ordered, counts - 1 - n_extreme, axis=-2)
     reach = WILD * (high - low)
     return np.where((values < low - reach) | (values > high + reach), np.nan, values)
 

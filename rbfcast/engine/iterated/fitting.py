@@ -1,6 +1,6 @@
 """Fit the iterated method, with its own network or the user's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ from rbfcast.arrays import Matrix
 from rbfcast.engine.batch import Batch
 from rbfcast.engine.iterated.holdout import N_PARTS, Held, Holdout
 from rbfcast.engine.iterated.model import IteratedModel
+from rbfcast.engine.iterated.orbit import Orbit
 from rbfcast.engine.iterated.recurrence import Recurrence
 from rbfcast.engine.iterated.search import Search
 from rbfcast.engine.iterated.uncertainty import calibrate
 from rbfcast.engine.model import Settings
+from rbfcast.engine.screening import looks_deterministic
 from rbfcast.engine.seasons import complete_seasons
-from rbfcast.engine.transforms import Transform, propose_transforms
+from rbfcast.engine.transforms import Transform, canonical_order, propose_transforms
 from rbfcast.engine.windows import lag_steps
 from rbfcast.network.basis import Basis, Network
 
@@ -29,6 +31,8 @@ FOLDED_VALUES = 5000
 SCORED_STEPS = 24, 100
 # Intervals are calibrated this far ahead, on about this many errors in all.
 CALIBRATED_STEPS, CALIBRATED_ERRORS = (100, 400), 24_000
+# The observed states that a model keeps, for strayed forecasts to rejoin.
+ORBIT_STEPS = 2000
 
 
 @dataclass(frozen=True)
@@ -139,16 +143,27 @@ def _fitted_clone(settings: Settings, inputs: Matrix, targets: Matrix) -> Any:
     return network if isinstance(network, Network) else estimator
 
 
+def _orbit(holdout: Holdout) -> Orbit:
+    """Return the latest observed states of the longest series that are in range."""
+    batch, transform = holdout.batch, holdout.transform
+    end = batch.offsets[canonical_order(batch)[:1] + 1]
+    states = transform.read(batch, end, ORBIT_STEPS).states[0]
+    inside = ((transform.low < states) & (states < transform.high)).all(axis=1)
+    return Orbit(states[inside], transform.low, transform.high)
+
+
 def _finish(holdout: Holdout, held: Held, final: Recurrence, settings: Settings) -> Fit:
     """Calibrate ``final`` on the errors of ``held``."""
-    errors = np.empty((0, 1, holdout.n_dims))
+    transform, errors = holdout.transform, np.empty((0, 1, holdout.n_dims))
+    autonomous = not transform.difference and not holdout.batch.regressors.size
+    if held and autonomous and looks_deterministic(holdout.batch, (), stated=False):
+        final = replace(final, orbit=_orbit(holdout))
     if held:
         # A user's regressor can be slow to call, so it goes no further than needed.
         fewest, most = CALIBRATED_STEPS
         h = most if settings.network is None else max(settings.horizon or 0, fewest)
         h = min(h, most, max(2 * holdout.room.max() // 3, 1))
         errors = holdout.errors(held, CALIBRATED_ERRORS // max(h, 50), h)
-    transform = holdout.transform
     uncertainty = calibrate(errors, holdout.states, transform)
     seasons = (float(transform.difference),) if transform.difference > 1 else ()
     return Fit(IteratedModel(seasons, transform, final, uncertainty), holdout, held)

@@ -117,7 +117,7 @@ class Holdout:
         return self._in_levels(truth - forecasts[0])
 
     def origins(self, fold: int, count: int, h: int) -> tuple[Indices, Indices]:
-        """Return about ``count`` rows to forecast from, and the steps left in the fold."""
+        """Return about ``count`` rows to forecast from, and their steps in the fold."""
         latest_seen = ~np.isnan(self.windows[:, -2:, : self.n_dims]).any(axis=(1, 2))
         room = self.room * ((self.parts == fold) & latest_seen)
         at = evenly((room >= np.clip(room.max() // 2, 1, h)).nonzero()[0], count)
@@ -129,7 +129,7 @@ class Holdout:
         """Return tracks that hold the true values of the ``h`` steps ahead too."""
         batch, transform = self.batch, self.transform
         future = regressors_from(batch, origins, h)
-        stretch, tracks = read_tracks(transform, batch, origins, n_back, future)
+        stretch, tracks = read_tracks(transform, batch, origins, future, n_back)
         tracks[:, -h:, : self.n_dims] = transform.following(batch, origins, h, stretch)
         return tracks
 

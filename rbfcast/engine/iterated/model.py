@@ -1,6 +1,7 @@
 """The fitted iterated method."""
 
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 from typing import ClassVar
 
@@ -122,10 +123,11 @@ class IteratedModel:
         """Return the past of each origin, and its track ready to be rolled."""
         transform, span = self.transform, self.recurrence.embedding.span
         n_back = max(self.recurrence.memory, transform.difference)
-        stretch, tracks = read_tracks(transform, batch, origins, n_back, future)
+        read = partial(read_tracks, transform, batch, origins, future)
+        foreign = transform.foreign(batch, origins)
+        stretch, tracks = read(n_back, foreign)
         if np.isnan(stretch.states).any():
-            n_back += GAP_STEPS + span
-            stretch, tracks = read_tracks(transform, batch, origins, n_back, future)
+            stretch, tracks = read(n_back + GAP_STEPS + span, foreign)
         return stretch, tracks
 
 

@@ -12,11 +12,15 @@ from typing import Any
 import numpy as np
 
 from rbfcast.arrays import Array, Indices, Matrix, Vector
+from rbfcast.engine.iterated.orbit import MAX_RECALLS, WATCHED_STEPS, Orbit
 from rbfcast.engine.iterated.smoothing import smooth
 from rbfcast.network.basis import Network
 
 # The values before an origin from which a noisy state is estimated.
 SMOOTHED_STEPS = 120
+
+#: From the inputs of one time to its predictions.
+Step = Callable[[Matrix], Matrix]
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Committee:
-    """The sum of several networks, each of which sees some ``columns`` of the inputs."""
+    """The sum of several networks, each on its own ``columns`` of the inputs."""
 
     networks: tuple[Network, ...]
     columns: tuple[Indices, ...]
@@ -76,6 +80,8 @@ class Recurrence:
     model_noise
         For a network that learned from denoised values, the variance of its own
         error over that of the measurements. Its lags are denoised in turn.
+    orbit
+        For deterministic data, what brings a lost forecast back to the attractor.
     """
 
     embedding: Embedding
@@ -83,6 +89,7 @@ class Recurrence:
     low: Vector
     high: Vector
     model_noise: float | None = None
+    orbit: Orbit | None = None
 
     @property
     def memory(self) -> int:
@@ -108,7 +115,16 @@ class Recurrence:
             past[:, recent] = smooth(
                 self.network, past[:, recent], observed[:, recent], self.model_noise
             )
-        self._roll(tracks[:, -h - self.embedding.span :], shocks)
+        span, first = self.embedding.span, tracks.shape[1] - h
+        predict = _predictor(self.network, past[:, 0].shape)
+        for start in range(0, h, WATCHED_STEPS):
+            ahead = tracks[:, first + start - span :]
+            pushes = None if shocks is None else shocks[:, start:]
+            self._roll(ahead[:, : span + WATCHED_STEPS], predict, pushes)
+            for _ in range(MAX_RECALLS):
+                if self.orbit is None or not self.orbit.recall(ahead, span):
+                    break
+                self._roll(ahead[:, : span + WATCHED_STEPS], predict, pushes)
 
     def simulate(self, tracks: Array, h: int, shocks: Array) -> None:
         """Fill in ``tracks`` with sample paths, driven by one-step errors.
@@ -134,9 +150,9 @@ class Recurrence:
         first = np.take_along_axis(values, missing.argmin(axis=1, keepdims=True), 1)
         missing[:, span:] &= np.logical_and.accumulate(missing, axis=1)[:, span:]
         np.copyto(values, np.nan_to_num(first), where=missing)
-        self._roll(tracks)
+        self._roll(tracks, _predictor(self.network, values[:, 0].shape))
 
-    def _roll(self, tracks: Array, shocks: Array | None = None) -> None:
+    def _roll(self, tracks: Array, predict: Step, shocks: Array | None = None) -> None:
         """Replace each NaN after the first ``span`` times by its prediction."""
         n_tracks, _, width = tracks.shape
         span, entries = self.embedding.span, self.embedding.entries
@@ -144,7 +160,6 @@ class Recurrence:
         unknown = np.isnan(values)
         partly_known = (~unknown.all(axis=(1, 2))).tolist()
         flat = tracks.reshape(n_tracks, -1)
-        predict = _predictor(self.network, (n_tracks, self.embedding.n_dims))
         low, high = (np.tile(edge, (n_tracks, 1)) for edge in (self.low, self.high))
         for t in unknown.any(axis=(1, 2)).nonzero()[0].tolist():
             step = predict(
@@ -176,7 +191,7 @@ def blend(members: Sequence[Recurrence], shares: Vector) -> Recurrence:
     return replace(members[0], embedding=embedding, network=committee)
 
 
-def _predictor(network: Any, shape: tuple[int, int]) -> Callable[[Matrix], Matrix]:
+def _predictor(network: Any, shape: tuple[int, ...]) -> Step:
     """Return the function from a step's inputs to its outputs, of ``shape``."""
     if isinstance(network, Committee):
         members = [_predictor(member, shape) for member in network.networks]

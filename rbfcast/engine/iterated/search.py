@@ -34,14 +34,20 @@ GROWTH_MOVES = 100.0 ** np.arange(-3, 3)
 NOISY_PENALTY = 1e-7
 # Scores this close, about 2% in error, count as equal.
 TIE = 0.02
+# A score that still falls this fast at the smallest penalty is followed down.
+STEEP = 0.25
 # The first window spans this many times the decorrelation lag: about half a cycle.
 FIRST_SPAN = 3
+# The span of a nearly linear second start: enough for six sinusoids.
+LINEAR_SPAN = 13
 # With this many rows for each center, the first design has narrow, tapering units.
 ROWS_TO_TAPER, NARROW = 6, 0.63
 # Up to this many of the best trials are averaged, of those within this much score.
 COMMITTEE, COMMITTEE_GAP = 7, 0.7
 # If growing lowers the score by this much, the errors were not measurement noise.
 CLEAN_GAIN = 0.5
+# Forecasts from denoised values cost more, so they must score this much lower.
+DENOISED_GAIN = 0.04
 # Denoising needs a small state, parts this long, and errors above about 0.1%.
 DENOISED_INPUTS, DENOISED_SPAN, DENOISED_ROOM, NOISY_SCORE = 8, 3, 50, -7.0
 
@@ -74,7 +80,9 @@ class Search:
         if not holdout.batch.regressors.size:
             del self.grid["regressor_weight"]
         first = self._first_design()
-        self.trials = {first: self._try(first, FIRST_PENALTIES)}
+        # No small step leads from many units to an exactly linear rule.
+        linear = replace(first, lags=_closest(lag_options, LINEAR_SPAN), n_centers=1)
+        self.trials = {d: self._try(d, FIRST_PENALTIES) for d in (first, linear)}
 
     @property
     def ranked(self) -> list[Trial]:
@@ -94,7 +102,9 @@ class Search:
             self._grow(best)
         trial = self._committee()
         if trial.score > max(best.score - CLEAN_GAIN, NOISY_SCORE):
-            return min(trial, self._denoised(best), key=lambda option: option.score)
+            denoised = self._denoised(best)
+            if denoised.score < trial.score - DENOISED_GAIN:
+                return denoised
         return trial
 
     def _climb(self) -> None:
@@ -157,8 +167,7 @@ class Search:
         options = self.grid["lags"]
         if self.holdout.n_dims > 1:
             return Design(options[0], SEARCH_CENTERS, width=1.0, taper=4.0)
-        wanted = FIRST_SPAN * self.holdout.decorrelation_steps()
-        lags = min(options, key=lambda option: abs(np.log(option[0] / wanted)))
+        lags = _closest(options, FIRST_SPAN * self.holdout.decorrelation_steps())
         if len(self.holdout.rows) > ROWS_TO_TAPER * SEARCH_CENTERS:
             return Design(lags, SEARCH_CENTERS, width=NARROW, taper=2.0)
         return Design(lags, SEARCH_CENTERS, width=1.0, taper=1.0)
@@ -179,6 +188,11 @@ class Search:
         trainer = Trainer(self.holdout, design, guide)
         sets = {fold: trainer.fit(fold, penalties) for fold in self.holdout.folds}
         scores = self.holdout.scores(sets, N_ORIGINS, self.h)
+        # A rule that has just come within reach wants a far smaller penalty.
+        if guide is None and scores[0] < scores[1:].min() - STEEP:
+            lower = FIRST_PENALTIES[penalties[0] / 2 > FIRST_PENALTIES]
+            if len(lower):
+                return self._try(design, np.append(lower, penalties[0]))
         best = int((scores <= scores.min() + TIE).nonzero()[0][-1])
 
         def refit() -> Recurrence:
@@ -186,6 +200,10 @@ class Search:
 
         held = {fold: with_set(recurrence, best) for fold, recurrence in sets.items()}
         return Trial(design, penalties[best], scores[best], held, refit)
+
+
+def _closest(options: list[tuple[int, ...]], span: int) -> tuple[int, ...]:
+    return min(options, key=lambda lags: abs(np.log(lags[0] / span)))
 
 
 def _last(held: Held) -> Recurrence:

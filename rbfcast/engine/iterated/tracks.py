@@ -8,10 +8,15 @@ from rbfcast.engine.transforms import Stretch, Transform
 
 
 def read_tracks(
-    transform: Transform, batch: Batch, origins: Indices, n_back: int, future: Array
+    transform: Transform,
+    batch: Batch,
+    origins: Indices,
+    future: Array,
+    n_back: int,
+    foreign: Indices | bool = False,
 ) -> tuple[Stretch, Array]:
     """Return each origin's past, and its track continued by ``future`` regressors."""
-    stretch = transform.read(batch, origins, n_back)
+    stretch = transform.read(batch, origins, n_back, foreign)
     n_dims, (_, h, n_regressors) = batch.values.shape[1], future.shape
     tracks = np.full((len(origins), n_back + h, n_dims + n_regressors), np.nan)
     tracks[:, :n_back, :n_dims] = stretch.states

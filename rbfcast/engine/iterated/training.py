@@ -100,7 +100,9 @@ def _place_units(
     )
     pool = evenly(np.arange(len(inputs)), CENTER_POOL)
     scaled = inputs[pool] / scale
-    centers = farthest_points(scaled, design.n_centers, priority[pool]) * scale
+    # Whole numbers tie in distance, and rounding must not be what settles that.
+    priority = priority[pool] * (1 + 1e-10 * np.arange(len(pool)))
+    centers = farthest_points(scaled, design.n_centers, priority) * scale
     width = design.width * (np.sqrt(scaled.var(axis=0).sum()) or 1.0)
     widths = width * np.geomspace(design.taper, 1 / design.taper, len(centers))
     return Basis(centers, widths, degree=1, scale=scale)
