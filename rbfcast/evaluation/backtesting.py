@@ -33,6 +33,8 @@ class Backtests:
         NaN where there is nothing to score.
     scales : (n_windows, n_series, 1)
         The denominator of MASE.
+    season
+        The lag of the changes in that scale.
     n_borrowed
         How many series had a past too short or too regular to give that scale.
     """
@@ -43,6 +45,7 @@ class Backtests:
     origins: Indices
     actual: Array
     scales: Array
+    season: int
     n_borrowed: int
     runs: dict[str, Run]
 
@@ -147,25 +150,24 @@ def run_backtests(
     """Run every model at each origin of ``plan`` that has something to score."""
     n_columns = len(entrants) * len(result_names(levels))
     check_result(n_columns, len(panel.labels), len(plan.origins) * plan.h)
-    shape = (len(plan.origins), len(panel), plan.h, panel.batch.values.shape[1])
-    actual, scales = np.full(shape, np.nan), np.full((*shape[:2], 1, shape[3]), np.nan)
-    windows: dict[int, Backtest] = {}
+    actual, windows = {}, {}
     for i, origin in enumerate(plan.origins):
         past = panel.until(origin, plan.since(origin))
-        series = panel.ids.get_indexer(past.ids)
-        actual[i, series] = panel.after(past, plan.h)[0]
-        if not np.isnan(actual[i]).all():
+        values = _spread(panel.after(past, plan.h)[0], past, panel)
+        if not np.isnan(values).all():
             seasons = seasons_of(base, past)
-            scales[i, series, 0] = metrics.mase_scales(past.batch, main_season(seasons))
+            actual[i] = values
             windows[i] = Backtest(plan.h, seasons, origin, plan.since(origin))
     if not windows:
         raise DataError(
             "No series has values both before and after any origin, so there is "
             "nothing to score. Ask for more windows or a longer training window."
         )
-    kept = list(windows)
-    actual, scales = by_column(actual[kept]), by_column(scales[kept])
-    borrowed = np.isnan(scales) & ~np.isnan(actual)
+    kept, truth = list(windows), np.array(list(actual.values()))
+    # Seasons found in the data may differ by origin, and the scale must not.
+    season = main_season(windows[kept[-1]].seasons)
+    scales = np.array([_scales(panel, window, season) for window in windows.values()])
+    borrowed = np.isnan(scales) & ~np.isnan(truth)
     scales = np.where(np.isnan(scales), metrics.fallback_scales(panel.batch), scales)
     groups: list[list[Window]] = [
         [windows[i] for i in group]
@@ -173,7 +175,21 @@ def run_backtests(
     ]
     runs = run_models(entrants, panel, groups, levels, progress)
     origins, n_borrowed = np.array(plan.origins)[kept], int(borrowed.any((0, 2)).sum())
-    return Backtests(panel, plan, levels, origins, actual, scales, n_borrowed, runs)
+    return Backtests(
+        panel, plan, levels, origins, truth, scales, season, n_borrowed, runs
+    )
+
+
+def _scales(panel: Panel, window: Backtest, season: int) -> Matrix:
+    past = panel.until(window.origin, window.since)
+    return _spread(metrics.mase_scales(past.batch, season)[:, None], past, panel)
+
+
+def _spread(values: Array, past: Panel, panel: Panel) -> Matrix:
+    """Turn values of ``past``'s series into a row for each column of ``panel``."""
+    spread = np.full((len(panel), *values.shape[1:]), np.nan)
+    spread[panel.ids.get_indexer(past.ids)] = values
+    return by_column(spread)
 
 
 def backtest(

@@ -119,7 +119,9 @@ class Comparison:
         """What each model chose at the last origin."""
         runs = self.backtests.runs.items()
         return {
-            name: describe_choices(run.choices) for name, run in runs if run.choices
+            name: f"{describe_choices(run.choices)}\n{run.about}".strip()
+            for name, run in runs
+            if run.choices
         }
 
     @property

@@ -24,15 +24,27 @@ NETWORKS = {
     "RBF-incremental": "IncrementalRBFRegressor",
     "RBF-gradient": "GradientRBFRegressor",
 }
+# How the baselines are fitted, which their settings alone do not say.
+ABOUT = {
+    "ARIMA": "Orders by stepwise AICc and terms by conditional least squares; "
+    "differencing tests and Kalman filter from statsmodels",
+    "MLP": "scikit-learn's MLPRegressor, with weight decay tuned on held-out rows",
+    "ETS": "Error, trend and season by AICc",
+    "Theta": "The dynamic optimized form",
+}
 Seasons = tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """A forecaster, which learns from all the series at once."""
+    """A forecaster, which learns from all the series at once.
+
+    A ``portable`` model is a built-in baseline, which a worker process may run.
+    """
 
     forecaster: RBFForecaster
     portable: bool = False
+    about: str = ""
 
     def fit(self, past: Panel, seasons: Seasons) -> RBFForecaster:
         """Fit a copy, which settles its own seasons."""
@@ -46,6 +58,7 @@ class PerSeries:
     fit_one: Callable[[Past, Seasons], Fitted]
     bounds: Any
     portable: bool = True
+    about: str = ""
 
     def fit(self, past: Panel, seasons: Seasons) -> "SeriesFits":
         return SeriesFits(self, seasons)
@@ -155,14 +168,14 @@ def _built_in(name: str, base: RBFForecaster) -> Entrant:
         from rbfcast.evaluation.baselines.mlp import TunedMLP
 
         forecaster = _copy(base, method="iterated", network=TunedMLP(seed))
-        return Pooled(forecaster, portable=True)
+        return Pooled(forecaster, portable=True, about=ABOUT[name])
     if name in NETWORKS:
         from rbfcast.network import estimators
 
         return resolve(getattr(estimators, NETWORKS[name])(random_state=seed), base)
     from rbfcast.evaluation.baselines.classical import fit_classical
 
-    return PerSeries(partial(fit_classical, name), base.bounds)
+    return PerSeries(partial(fit_classical, name), base.bounds, about=ABOUT[name])
 
 
 def _fit_naive(past: Past, seasons: Seasons) -> Naive:

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, pairwise, product
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 from rich.console import Console
@@ -35,6 +34,8 @@ class Run:
     ----------
     values : (n_columns, n_windows, n_series, h, n_dims)
         The forecast, then the ends of each interval; NaN where none was made.
+    about
+        How the model is fitted, if it is a built-in baseline.
     choices
         How often each description was given to a fit for the last window.
     residuals : (n_series, n_steps)
@@ -42,6 +43,7 @@ class Run:
     """
 
     values: Array
+    about: str = ""
     seconds: float = 0.0
     error: Exception | None = None
     choices: Counter[str] = field(default_factory=Counter)
@@ -66,14 +68,10 @@ class Task:
     levels: tuple[float, ...]
     final: bool
 
-    @property
-    def portable(self) -> bool:
-        return self.entrant.portable
-
     def __call__(self) -> Run:
         run = Run(_blank(self.panel, self.windows, self.levels))
         # One thread gives a portable task the same result in any process.
-        with one_blas_thread() if self.portable else nullcontext():
+        with one_blas_thread() if self.entrant.portable else nullcontext():
             try:
                 self._fill(run)
             except Exception as error:
@@ -113,16 +111,18 @@ def run_models(
     whole, parts = [(slice(None), panel)], _split(panel)
     edges = pairwise(accumulate(map(len, groups), initial=0))
     spans = [slice(*edge) for edge in edges]
-    # Pooled models come first, since a long task at the end would leave cores idle.
-    names = sorted(entrants, key=lambda name: isinstance(entrants[name], PerSeries))
-    tasks, places = [], []
-    for name, (span, group) in product(names, zip(spans, groups, strict=True)):
+    jobs = []
+    # Origin by origin, so that the first tasks show the pace of the rest.
+    for (span, group), name in product(zip(spans, groups, strict=True), entrants):
         entrant = entrants[name]
         for series, part in parts if isinstance(entrant, PerSeries) else whole:
-            tasks.append(Task(entrant, part, group, levels, group is groups[-1]))
-            places.append((name, span, series))
-    runs = {name: Run(_blank(panel, [*chain(*groups)], levels)) for name in entrants}
-    for (name, span, series), piece in zip(places, _run(tasks, progress), strict=True):
+            task = Task(entrant, part, group, levels, group is groups[-1])
+            jobs.append((task, name, span, series))
+    jobs.sort(key=lambda job: job[0].entrant.portable)
+    blank = _blank(panel, [*chain(*groups)], levels)
+    runs = {name: Run(blank.copy(), entrants[name].about) for name in entrants}
+    pieces = _run([task for task, *_ in jobs], progress)
+    for (_, name, span, series), piece in zip(jobs, pieces, strict=True):
         runs[name].include(piece, span, series)
     for run in runs.values():
         if run.error:
@@ -136,7 +136,10 @@ def _split(panel: Panel) -> list[tuple[slice, Panel]]:
     return [(block, panel.take(series[block])) for block in blocks]
 
 
-def _run(tasks: list[Task], progress: bool | None) -> list[Any]:
+def _run(tasks: list[Task], progress: bool | None) -> list[Run]:
+    """Return the results of the tasks that must run here, then of the portable ones."""
+    here = (task() for task in tasks if not task.entrant.portable)
+    anywhere = run_tasks([task for task in tasks if task.entrant.portable])
     console = Console(stderr=True, force_jupyter=False)
     shown = console.is_terminal if progress is None else progress
     with Progress(
@@ -146,8 +149,8 @@ def _run(tasks: list[Task], progress: bool | None) -> list[Any]:
         redirect_stderr=False,
         disable=not shown,
     ) as bar:
-        line = bar.add_task("Fitting models", total=len(tasks))
-        return run_tasks(tasks, lambda: bar.advance(line))
+        results = chain(here, anywhere)
+        return list(bar.track(results, len(tasks), description="Fitting models"))
 
 
 def _blank(panel: Panel, windows: Sequence[Window], levels: Sequence[float]) -> Array:

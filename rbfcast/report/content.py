@@ -11,13 +11,6 @@ from rbfcast.evaluation.comparison import Comparison
 MISSING = "\N{EN DASH}"
 # Longer tables are not read; the result's frames hold every row.
 MAX_ROWS = 24
-LEGEND = (
-    "MASE is the mean absolute error over the typical seasonal change in the training "
-    "data; lower is better. Step 1 is the one-step MASE, and Later the multi-step "
-    "MASE. Skill is the share of the seasonal naive forecast's MASE that a model "
-    "removes. Bias is forecast minus actual. p tests each model's MASE against that of "
-    "{subject} (Diebold-Mariano, Holm-adjusted); under 0.05 is unlikely to be chance."
-)
 
 
 @dataclass(frozen=True)
@@ -33,9 +26,9 @@ def numbers(values: pd.Series, digits: int = 3) -> list[str]:
     sizes = np.abs(values[np.isfinite(values) & (values != 0)].to_numpy())
     power = int(np.floor(np.log10(np.median(sizes)))) if len(sizes) else 0
     decimals = max(digits - 1 - power, 0)
-    # Values far from the typical one would otherwise show as zero, or as a long row.
-    plain = (values == 0) | values.abs().between(max(10.0 ** (power - 4), 1e-5), 1e9)
-    templates = np.where(plain, f"{{:z,.{decimals}f}}", "{:.3g}")
+    # Values far from the typical one would otherwise lose their digits, or run long.
+    plain = (values == 0) | values.abs().between(max(10 ** (1 - decimals), 1e-5), 1e9)
+    templates = np.where(plain, f"{{:z,.{decimals}f}}", "{:#.2g}")
     return [_cell(*pair) for pair in zip(values, templates, strict=True)]
 
 
@@ -57,6 +50,20 @@ def leaderboard(result: Comparison) -> Table:
     failed = scores["failure"] != ""
     columns["MASE"] = list(np.where(failed, "failed", columns["MASE"]))
     return _table("Model", scores.index, columns)
+
+
+def legend(result: Comparison) -> str:
+    """Explain the leaderboard's columns."""
+    season = result.backtests.season
+    return (
+        "MASE is the mean absolute error over the mean absolute change across "
+        f"{season} step{'s' * (season > 1)} in the training data; lower is better. "
+        "Skill is the share of the seasonal naive forecast's MASE that a model "
+        f"removes. p tests each model's MASE against that of {result.subject} "
+        "(Diebold-Mariano, Hochberg-adjusted); under 0.05 is unlikely to be chance. "
+        "Step 1 is the one-step MASE, on the first value of each backtest, and Later "
+        "the multi-step MASE, on the rest. Bias is forecast minus actual."
+    )
 
 
 def intervals(result: Comparison) -> Table:

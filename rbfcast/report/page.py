@@ -48,7 +48,7 @@ def to_html(result: Comparison) -> str:
         title=labels[0] if len(labels) == 1 and labels[0] is not None else "",
         scope=content.scope(result),
         leaderboard=content.leaderboard(result),
-        legend=content.LEGEND.format(subject=result.subject),
+        legend=content.legend(result),
         failures=content.failures(result),
         intervals=content.intervals(result),
         by_series=content.by_series(result) if len(labels) > 1 else None,

@@ -60,7 +60,7 @@ def to_markdown(result: Comparison) -> str:
         f"**{_escape(result.verdict)}**",
         _escape(content.scope(result)),
         _table(content.leaderboard(result)),
-        _escape(content.LEGEND.format(subject=result.subject)),
+        _escape(content.legend(result)),
     ]
     if len((intervals := content.intervals(result)).header) > 1:
         blocks += ["## Intervals", _table(intervals)]

@@ -172,3 +172,14 @@ def test_progress_goes_to_standard_error_when_asked_for(capsys):
     out, err = capsys.readouterr()
     assert out == ""
     assert "100%" in err
+
+
+def test_mase_has_one_lag_although_the_season_shows_only_at_later_origins():
+    y = NOISE[:40] / 10 + np.resize([0, 5, 1, 9, 3, 2, 7], 40)
+
+    result = rc.compare(y, 1, 2, ["Naive"], step=30)
+
+    rows = result.forecasts
+    scales = [y.loc[:origin].diff(7).abs().mean() for origin in rows["origin"]]
+    expected = ((rows["forecast"] - rows["actual"]).abs() / scales).mean()
+    assert result.scores.loc["Naive", "mase"] == pytest.approx(expected)

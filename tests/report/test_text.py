@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from rich.console import Console
 
 import rbfcast as rc
+from rbfcast.report.content import numbers
 
 NAME = "=[red]a|b\x1b"
 
@@ -44,3 +45,9 @@ def test_csv_holds_the_scores_and_no_formula(result):
 
     assert_allclose(table["mase"], result.scores["mase"])
     assert not table["model"].str.startswith("=").any()
+
+
+def test_a_far_better_model_keeps_the_digits_of_its_score():
+    cells = numbers(pd.Series([0.00042, 0.074, 1.31, 1.33, 3.35]))
+
+    assert cells == ["0.00042", "0.074", "1.31", "1.33", "3.35"]
