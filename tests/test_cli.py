@@ -163,9 +163,12 @@ def test_compare_prints_the_scores_and_writes_each_report(run):
         ("forecast air.csv --horizon 3 --model m.rbf --lags 2", "its own options"),
         ("forecast roads.csv --horizon 9", "'drivers', 'kms'"),
         ("forecast roads.csv --horizon 9 --target drivers --regressors law", "1985-01"),
-        ("forecast roads.csv --horizon 9 --target kms --regressors law", "The file is"),
-        ("forecast odd.csv --horizon 3", "--resample week"),
-        ("forecast twice.csv --horizon 3", "--id; otherwise use --aggregate"),
+        ("forecast roads.csv --horizon 9 --target kms --regressors law", "to the file"),
+        ("forecast odd.csv --horizon 3", "a file, --resample"),
+        ("forecast twice.csv --horizon 3", "column with --id;"),
+        ("forecast twice.csv --horizon 3", "a file, --aggregate"),
+        ("forecast air.csv --horizon 3 --seed -1", "--seed must"),
+        ("forecast air.csv --horizon 3 --target id_col", "column 'id_col'"),
         ("compare air.csv --horizon 3 --models prophet", "prophet"),
         ("compare air.csv --horizon 3 --report r.pdf", ".html"),
     ],
@@ -290,3 +293,15 @@ def test_a_cluster_forecasts_a_folder_as_one_process_does(
         assert_allclose(
             result[["ds", "forecast"]], local[["ds", "forecast"]], rtol=1e-6
         )
+
+
+def test_model_flags_take_what_the_options_take(forecast):
+    falling = pd.Series(np.arange(30.0, 0, -1), np.arange(0, 150, 5), name="y")
+    falling.to_csv("falling.txt", sep="\t", index_label="t")
+
+    table = forecast(
+        r"falling.txt --horizon 3 --delimiter \t --freq 5 --lags 1,2 --bounds none 99"
+    )
+
+    assert table["t"].tolist() == [150, 155, 160]
+    assert_allclose(table["forecast"], [0, -1, -2], atol=1e-6)

@@ -6,28 +6,11 @@ import re
 import sys
 from collections.abc import Sequence
 
-from rbfcast.cli.arguments import build_parser
+from rbfcast.cli.arguments import FLAG_OF, build_parser
 from rbfcast.errors import DataError
 
 # As shells report a process ended by SIGINT or SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
-# What messages written for Python say on the command line.
-_FLAGS = {
-    "id_col": "--id",
-    "time_col": "--time",
-    "target_col": "--target",
-    "date_order": "--date-order",
-    "season_length": "--season-length",
-    "n_windows": "--n-windows",
-    "random_state": "--seed",
-    "pass freq": "pass --freq",
-    "y.resample('W').mean()": "--resample week --aggregate mean",
-    "X is missing": "The file is missing",
-    "to X, with a value in every column": "to it, leaving an unknown target empty",
-    "h must": "--horizon must",
-    "h is": "--horizon is",
-    "aggregate the repeated rows by a sum or a mean": "use --aggregate sum or mean",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -56,9 +39,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _with_flags(message: str) -> str:
-    """Name the library's options as the command line spells them."""
-    message = re.sub(r"\bthe (\w+) option\b", r"--\1", message)
-    names = "|".join(map(re.escape, _FLAGS))
-    return re.sub(
-        rf"(?<![\w'])({names})(?!\w)", lambda match: _FLAGS[match[1]], message
-    )
+    """Spell options as flags. Messages write ``id_col`` or "the freq option"."""
+
+    def spell(match: re.Match[str]) -> str:
+        return FLAG_OF.get(match[1] or match[2], match[0])
+
+    # A name in quotes is the user's own, and one before "=" shows its value.
+    return re.sub(r"\bthe (\w+) option\b|(?<!\S)(\w+_\w+)(?![\w'=])", spell, message)

@@ -11,26 +11,98 @@ REPORT_SUFFIXES = (".html", ".htm", ".md", ".csv")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", "")
 
-# Flag: placeholder, help. Each is an option of `read_series`.
-_COLUMN_FLAGS = {
-    "--target": ("COLUMN", "what to forecast; several with commas, or '*' for all"),
-    "--time": ("COLUMN", "the time, if it is not found unaided"),
-    "--id": ("COLUMN", "the series name, if it is not found unaided"),
-    "--regressors": ("COLUMNS", "inputs known ahead, such as price,holiday"),
-}
-_READING_FLAGS = {
-    "--resample": ("PERIOD", "make one row an hour, day, week, month, quarter or year"),
-    "--aggregate": ("HOW", "sum, mean, median, min, max, first, last or count"),
-    "--timezone": ("ZONE", "the local time zone, such as Europe/Berlin"),
-    "--date-order": ("ORDER", "dmy or mdy, for dates that fit both"),
-    "--decimal": ("MARK", "'.' or ',', for numbers that fit both"),
-    "--delimiter": ("CHAR", "the character between cells"),
-    "--encoding": ("NAME", "the text encoding (default: utf-8)"),
-    "--sheet": ("NAME", "the worksheet (default: the first with data)"),
-}
 _FILE_HELP = (
     "a CSV, TSV, xlsx or Parquet file, a Parquet folder, or - for standard input"
 )
+# The options whose flags are not simply their names.
+_RENAMED = {
+    "--target": "target_col",
+    "--time": "time_col",
+    "--id": "id_col",
+    "--seed": "random_state",
+}
+
+
+def _flag(metavar: Any, text: str, **settings: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": text, **settings}
+
+
+def _list_of(convert: Callable[[str], Any]) -> dict[str, Any]:
+    """Return the settings of a flag that takes commas and may be repeated."""
+
+    def numbers(argument: str) -> list[Any]:  # argparse names the type in its errors.
+        return [convert(part.strip()) for part in argument.split(",")]
+
+    return {"type": numbers, "action": "extend"}
+
+
+def _lags(argument: str) -> int | list[int]:
+    return list(map(int, argument.split(","))) if "," in argument else int(argument)
+
+
+def _bound(argument: str) -> float | None:
+    return None if argument.lower() == "none" else float(argument)
+
+
+def _step(argument: str) -> int | str:
+    return int(argument) if argument.isdecimal() else argument
+
+
+def _delimiter(argument: str) -> str:
+    return "\t" if argument in (r"\t", "tab") else argument
+
+
+# Each flag in these tables sets the library's option of the same name.
+COLUMN_FLAGS = {
+    flag: _flag("COLUMNS", text, action="append")
+    for flag, text in {
+        "--target": "what to forecast; several with commas, or '*' for all",
+        "--time": "the time, if it is not found unaided",
+        "--id": "the series name, if it is not found unaided",
+        "--regressors": "inputs known ahead, such as price,holiday",
+    }.items()
+}
+READING_FLAGS = {
+    "--resample": _flag("PERIOD", "one row an hour, day, week, month, quarter or year"),
+    "--aggregate": _flag("HOW", "sum, mean, median, min, max, first, last or count"),
+    "--timezone": _flag("ZONE", "the local time zone, such as Europe/Berlin"),
+    "--date-order": _flag("ORDER", "dmy or mdy, for dates that fit both"),
+    "--decimal": _flag("MARK", "'.' or ',', for numbers that fit both"),
+    "--delimiter": _flag("CHAR", "the character between cells", type=_delimiter),
+    "--encoding": _flag("NAME", "if it is not UTF-8, UTF-16 or cp1252"),
+    "--sheet": _flag("NAME", "the worksheet (default: the first with data)"),
+}
+MODEL_FLAGS = {
+    "--method": _flag(None, "default: auto", choices=["auto", "direct", "iterated"]),
+    "--season-length": _flag("STEPS", "12 or 24,168; 1 for none", **_list_of(float)),
+    "--freq": _flag("FREQ", "the pandas frequency (default: inferred)", type=_step),
+    "--lags": _flag("N", "a count of past values, or a list such as 1,12", type=_lags),
+    "--joint": {
+        "help": "the targets are one state",
+        "action": "store_const",
+        "const": True,
+    },
+    "--bounds": _flag(("LOW", "HIGH"), "limits; none for open", type=_bound, nargs=2),
+    "--seed": _flag("N", "default: 0", type=int),
+}
+BACKTEST_FLAGS = {
+    "--models": _flag("NAMES", "such as RBF,ARIMA,MLP,ETS,Theta", **_list_of(str)),
+    "--n-windows": _flag("N", "forecast origins (default: suits the data)", type=int),
+    "--step": _flag("N", "steps between origins", type=int),
+    "--window": _flag("N", "train on the last N steps (default: on all)", type=int),
+    "--refit": _flag("N", "refit at every Nth origin; 0 for never", type=int),
+}
+
+
+def option_of(flag: str) -> str:
+    """Return the library's name for what a flag sets."""
+    return _RENAMED.get(flag, flag[2:].replace("-", "_"))
+
+
+FLAG_OF = {
+    option_of(flag): flag
+    for flag in COLUMN_FLAGS | READING_FLAGS | MODEL_FLAGS | BACKTEST_FLAGS
+}
 
 
 class _Parser(ArgumentParser):
@@ -57,12 +129,13 @@ def build_parser() -> ArgumentParser:
         command.add_argument(
             "--horizon", type=int, required=True, metavar="N", help="steps to forecast"
         )
-        _add_list(
-            command, "--level", float, "PERCENT", "intervals, such as 80 or 80,95"
+        command.add_argument(
+            "--level", **_flag("PERCENT", "intervals: 80 or 80,95", **_list_of(float))
         )
         add_own(command)
-        _add_reading(command)
-        _add_model(command)
+        _add_group(command, "columns", COLUMN_FLAGS)
+        _add_group(command, "reading", READING_FLAGS)
+        _add_group(command, "model", MODEL_FLAGS)
     return parser
 
 
@@ -100,55 +173,13 @@ def _add_compare(command: ArgumentParser) -> None:
     )
     _add_output(command, "--output", TABLE_SUFFIXES, "write the backtest's forecasts")
     _add_output(command, "--plot", PLOT_SUFFIXES, "draw them as .png, .svg or .pdf")
-    group = command.add_argument_group("backtest")
-    _add_list(group, "--models", str, "NAMES", "such as RBF,ARIMA,MLP,ETS,Theta,Naive")
-    for flag, name, text in [
-        ("--n-windows", "n_windows", "forecast origins (default: suits the data)"),
-        ("--step", "step", "steps between origins"),
-        ("--window", "window", "train on the last N steps only (default: on all)"),
-        ("--refit", "refit", "refit at every Nth origin, or 0 for never (default: 1)"),
-    ]:
-        group.add_argument(flag, dest=name, type=int, metavar="N", help=text)
+    _add_group(command, "backtest", BACKTEST_FLAGS)
 
 
-def _add_reading(command: ArgumentParser) -> None:
-    group = command.add_argument_group("columns")
-    for flag, (metavar, text) in _COLUMN_FLAGS.items():
-        name = flag[2:] + "_col" * (metavar == "COLUMN")
-        group.add_argument(flag, dest=name, action="append", metavar=metavar, help=text)
-    group = command.add_argument_group("reading")
-    for flag, (metavar, text) in _READING_FLAGS.items():
-        group.add_argument(flag, metavar=metavar, help=text)
-
-
-def _add_model(command: ArgumentParser) -> None:
-    group = command.add_argument_group("model")
-    add = group.add_argument
-    add("--method", choices=["auto", "direct", "iterated"], help="default: auto")
-    _add_list(
-        group, "--season-length", float, "STEPS", "such as 12 or 24,168; 1 for none"
-    )
-    add("--freq", metavar="FREQ", help="the pandas frequency (default: inferred)")
-    add("--lags", type=int, metavar="N", help="past values that the network sees")
-    add("--joint", action="store_const", const=True, help="the targets are one state")
-    add(
-        "--bounds",
-        type=float,
-        nargs=2,
-        metavar=("LOW", "HIGH"),
-        help="limits on the forecast; inf for no upper one",
-    )
-    add("--seed", dest="random_state", type=int, metavar="N", help="default: 0")
-
-
-def _add_list(
-    group: Any, flag: str, convert: Callable[[str], Any], metavar: str, text: str
-) -> None:
-    def values(argument: str) -> list[Any]:
-        return [convert(part.strip()) for part in argument.split(",")]
-
-    values.__name__ = metavar.lower()  # argparse names the type in its errors.
-    group.add_argument(flag, type=values, action="extend", metavar=metavar, help=text)
+def _add_group(command: ArgumentParser, title: str, flags: dict[str, Any]) -> None:
+    group = command.add_argument_group(title)
+    for flag, settings in flags.items():
+        group.add_argument(flag, dest=option_of(flag), **settings)
 
 
 def _add_output(

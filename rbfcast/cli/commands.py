@@ -5,12 +5,19 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from rbfcast.cli.arguments import (
+    BACKTEST_FLAGS,
+    COLUMN_FLAGS,
+    FLAG_OF,
+    MODEL_FLAGS,
+    READING_FLAGS,
+    option_of,
+)
 from rbfcast.cli.terminal import busy, show_table, tell
 from rbfcast.data.reading import Reading, ReadOptions, read_file
 from rbfcast.data.results import check_levels
@@ -19,18 +26,7 @@ from rbfcast.errors import DataError
 from rbfcast.forecaster import RBFForecaster, load
 from rbfcast.limits import MAX_HORIZON, check_count
 
-_READ_OPTIONS = [field.name for field in fields(ReadOptions)]
-_MODEL_OPTIONS = (
-    "method",
-    "season_length",
-    "freq",
-    "lags",
-    "joint",
-    "bounds",
-    "random_state",
-)
 _COLUMN_OPTIONS = ("id_col", "time_col", "target_col")
-_BACKTEST_OPTIONS = ("n_windows", "models", "level", "step", "window")
 
 
 def run(arguments: Namespace) -> None:
@@ -77,9 +73,9 @@ def _compare(arguments: Namespace) -> None:
 
     reading = _read(arguments)
     y, X = _split(reading)
-    options = _given(arguments, (*_MODEL_OPTIONS, *_BACKTEST_OPTIONS))
-    if arguments.refit is not None:
-        options["refit"] = arguments.refit or False
+    options = _given(arguments, ["--level", *MODEL_FLAGS, *BACKTEST_FLAGS])
+    if arguments.refit == 0:
+        options["refit"] = False
     result = compare(y, arguments.horizon, X=X, **options, **_columns(reading))
     result.notes[:0] = reading.notes
     for path in arguments.report:
@@ -98,7 +94,7 @@ def _compare(arguments: Namespace) -> None:
 def _forecast_on_cluster(arguments: Namespace) -> None:
     from rbfcast.cli.cluster import connect, read_folder, write_folder
 
-    named = _given(arguments, _READ_OPTIONS)
+    named = _given(arguments, COLUMN_FLAGS | READING_FLAGS)
     regressors = [n for names in named.pop("regressors", []) for n in names.split(",")]
     columns = {key: named.pop(key)[-1] for key in _COLUMN_OPTIONS if key in named}
     if named or arguments.plot or arguments.file in (None, "-"):
@@ -126,14 +122,15 @@ def _forecast_on_cluster(arguments: Namespace) -> None:
 
 
 def _model(arguments: Namespace) -> RBFForecaster:
-    options = _given(arguments, _MODEL_OPTIONS)
+    options = _given(arguments, MODEL_FLAGS)
     if arguments.model is None:
         if arguments.file is None:
             raise DataError("Give a FILE to forecast, or a saved model with --model.")
         return RBFForecaster(horizon=arguments.horizon, **options)
     if options:
+        flags = ", ".join(FLAG_OF[name] for name in options)
         raise DataError(
-            f"A saved model keeps its own options. Leave out {', '.join(options)}, "
+            f"A saved model keeps its own options. Leave out {flags}, "
             "or leave out --model to fit a new one."
         )
     return load(arguments.model)
@@ -141,7 +138,10 @@ def _model(arguments: Namespace) -> RBFForecaster:
 
 def _read(arguments: Namespace, model: RBFForecaster | None = None) -> Reading:
     """Read the input. A saved model says which regressors to look for."""
-    options, horizon = _given(arguments, _READ_OPTIONS), arguments.horizon
+    options, horizon = (
+        _given(arguments, COLUMN_FLAGS | READING_FLAGS),
+        arguments.horizon,
+    )
     if model is not None and arguments.model:
         past, horizon = model.panel_, 0
         if past.coding.names:
@@ -182,8 +182,9 @@ def _deliver(forecast: pd.DataFrame, output: str | None) -> None:
         write_table(forecast, output)
 
 
-def _given(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
-    values = vars(arguments)
+def _given(arguments: Namespace, flags: Iterable[str]) -> dict[str, Any]:
+    """Return the options that ``flags`` set, if they were used."""
+    values, names = vars(arguments), map(option_of, flags)
     return {name: values[name] for name in names if values[name] is not None}
 
 

@@ -1,6 +1,7 @@
 """Find the regular time axis on which the stamps of all series lie."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
@@ -12,6 +13,7 @@ from pandas.tseries.frequencies import to_offset
 
 from rbfcast.arrays import Indices
 from rbfcast.data.calendars import CLOSED, Calendar, Fixed, guess_calendars
+from rbfcast.data.snapping import Snap, guess_snap
 from rbfcast.data.stamps import Ruler, are_years, spell_dates
 from rbfcast.errors import DataError
 
@@ -59,6 +61,8 @@ class Axis:
         do, rather than elapsed time, as hours do.
     stated
         Whether the user named the step with ``freq``.
+    snap
+        What moves stamps onto the grid, if those fitted were only near it.
     """
 
     ruler: Ruler
@@ -66,6 +70,7 @@ class Axis:
     seasons: tuple[float, ...] | None
     on_wall: bool = False
     stated: bool = False
+    snap: Snap | None = None
 
     @property
     def days(self) -> float:
@@ -83,8 +88,12 @@ class Axis:
         ticks = self.calendar.ticks(positions, anchors)
         return self.ruler.from_wall(ticks) if self.on_wall else ticks
 
+    def snapped(self, ticks: Indices) -> Indices:
+        return ticks if self.snap is None else self.snap.apply(ticks, self.ruler)
+
     def locate(self, times: Times) -> tuple[Indices, Indices]:
         """Return each row's position and each series' anchor, or refuse a misfit."""
+        times = replace(times, ticks=self.snapped(times.ticks))
         positions, anchors, misfit = self._try(times)
         if misfit is not None:
             raise off_grid(times.place(misfit))
@@ -120,12 +129,27 @@ def find_axis(
     ``freq`` is the user's word and must fit. ``hint`` is the frequency that a
     pandas index carries, which is tried first.
     """
-    ticks, same_series, faults = times.ticks, times.same_series, []
+    ticks = times.ticks
     if ruler.dtype.kind == "i" and np.ptp(ticks) > 31 and spell_dates(ticks):
         raise DataError(
-            f"{times.place(0)} is timed by numbers that spell dates. Convert them, as "
-            "in pandas.to_datetime(times.astype(str), format='%Y%m%d')."
+            f"{times.place(0)} is timed by numbers that spell dates. Pass them as "
+            "dates, or as text with astype(str)."
         )
+    try:
+        return _exact_axis(times, ruler, freq, hint)
+    except DataError:
+        if snap := guess_snap(ticks, times.same_series, ruler):
+            with suppress(DataError):
+                moved = replace(times, ticks=snap.apply(ticks, ruler))
+                axis, positions, anchors = _exact_axis(moved, ruler, freq, None)
+                return replace(axis, snap=snap), positions, anchors
+        raise
+
+
+def _exact_axis(
+    times: Times, ruler: Ruler, freq: Any, hint: Any
+) -> tuple[Axis, Indices, Indices]:
+    same_series, faults = times.same_series, []
     for axis, known in _candidates(times, ruler, freq, hint):
         positions, anchors, fault = axis._try(times)
         if fault is None and same_series.any():
@@ -145,17 +169,18 @@ def find_axis(
 def _no_axis(place: str, freq: Any, guessed: bool) -> DataError:
     if freq is not None:
         return DataError(
-            f"{place} contradicts freq={freq!r}. Leave freq out to have it inferred, "
-            "or resample the data."
+            f"{place} contradicts freq={freq!r}. Leave the freq option out to have it "
+            "inferred, or resample the data."
         )
     if not guessed:
         return DataError(
             f"{place} is the only stamp of its series, which does not show the time "
-            "step. Pass freq, such as 'D' or 'MS'."
+            "step. Set the freq option, such as 'D' or 'MS'."
         )
     return DataError(
-        f"{place} is irregular: the stamps follow no steady step. Resample them, as "
-        "in y.resample('W').mean(), or pass freq if they lie on a grid with many gaps."
+        f"{place} is irregular: the stamps follow no steady step. Resample them, "
+        "with pandas or, for a file, the resample option. If they lie on a grid with "
+        "many gaps, set the freq option."
     )
 
 
@@ -251,7 +276,7 @@ def _calendar_of(offset: pd.DateOffset, unit: str) -> Calendar | None:
         sample = pd.date_range("1800", periods=n_stamps, freq=offset, unit=unit)
         ticks = np.sort(sample.asi8)
         times = Times(ticks, np.array([0, len(ticks)]), str)
-        return find_axis(times, Ruler(sample.dtype))[0].calendar
+        return _exact_axis(times, Ruler(sample.dtype), None, None)[0].calendar
     except (ArithmeticError, TypeError, ValueError):
         return None
 

@@ -16,9 +16,11 @@ from rbfcast.arrays import Indices
 DAYS_PER_YEAR = 365.25
 # The anchor of a stamp at which the calendar is closed.
 CLOSED = np.iinfo(np.int64).min
-_EVERY_DAY, _WORKING_DAYS = "1111111", "1111100"
+EVERY_DAY, WORKING_DAYS = "1111111", "1111100"
 _THURSDAY = 3  # the weekday of 1 January 1970
 _SECONDS_PER_DAY = 86_400
+# A time of day is rare if it occurs at most this often, relative to the commonest.
+_RARE_TIME = 0.2
 # Anchors of different months lie this many days apart, so that they never meet.
 _ANCHOR_DAYS_PER_MONTH = 128
 
@@ -96,7 +98,7 @@ class Monthly:
     step: int
     day: int
     dates: tuple[int, ...] = (1,)
-    weekmask: str = _EVERY_DAY
+    weekmask: str = EVERY_DAY
 
     @property
     def mean_step(self) -> float:
@@ -129,7 +131,7 @@ class Monthly:
         months, halves = np.divmod(counts, len(self.dates))
         wanted = _first_day(months) + (np.array(self.dates) - 1)[halves]
         days = np.minimum(wanted, _first_day(months + 1) - 1)
-        if self.weekmask != _EVERY_DAY:
+        if self.weekmask != EVERY_DAY:
             days = np.busday_offset(
                 days.view("M8[D]"),
                 0,
@@ -181,7 +183,7 @@ def _weekday_rules(step: int, day: int, tick: int) -> list[Monthly]:
     same_weekday = "".join("01"[i == weekday] for i in range(7))
     return [
         Monthly(step, day, (date,), weekmask)
-        for weekmask in (_WORKING_DAYS, same_weekday)
+        for weekmask in (WORKING_DAYS, same_weekday)
         for date in (31, 1)
     ]
 
@@ -191,12 +193,16 @@ def _opening(steps: Indices, per_day: int) -> Indices | None:
     days, times = np.divmod(steps, per_day)
     n_days = days.max() - days.min() + 1
     open_days = np.bincount(days % 7, minlength=7) > 0
-    open_times = np.bincount(times, minlength=per_day) > 0
+    visits = np.bincount(times, minlength=per_day)
+    open_times = visits > 0
     # One absence is a gap and two are a rule, but a weekend is known at once.
     closed = sorted((np.flatnonzero(~open_days) + _THURSDAY) % 7)
     if n_days < 14 and closed != [5, 6]:
         open_days[:] = True
-    if n_days < 3 or len(steps) < 2 * open_times.sum():
+    # One late evening extends the opening hours; one stamp at 08:00:05 does not.
+    rare = visits[open_times].min() <= max(1, _RARE_TIME * visits.max())
+    stray = rare and np.median(np.diff(steps)) > 1
+    if n_days < 3 or len(steps) < 2 * open_times.sum() or stray:
         open_times[:] = True
     opening = np.outer(open_days, open_times)
     return None if opening.all() else np.flatnonzero(opening)

@@ -93,6 +93,11 @@ def _remarks(
     table: Table, rows: Observations, coding: Coding, regressors: Matrix
 ) -> tuple[str, ...]:
     remarks = []
+    if rows.axis.snap is not None:
+        remarks.append(
+            "The time stamps are not quite regular, so each was moved to the nearest "
+            "step. Results carry the regular stamps."
+        )
     extras = [] if table.extras is None else table.extras.columns
     if unused := [name for name in extras if name not in coding.names]:
         remarks.append(f"The columns {unused} were not used as regressors.")

@@ -14,9 +14,11 @@ from rbfcast.data.grid import assemble
 from rbfcast.data.observations import Observations, observe
 from rbfcast.data.panel import Panel, name_series
 from rbfcast.data.regressors import Coding, Regressors, has_gap, require_rows
-from rbfcast.data.stamps import kind_of
 from rbfcast.data.tables import Columns, Table, comes_from, read_table
 from rbfcast.errors import DataError
+
+# This many rows of a sparse series may be evenly spaced without that being its step.
+_EVEN_BY_CHANCE = 7
 
 
 def to_panel(
@@ -37,7 +39,10 @@ def to_panel(
         return y
     table = read_table(y, Columns(id_col, time_col, target_col), joint)
     rows = observe(table, joint, freq)
-    return assemble(table, rows, *_past_regressors(table, rows, X, None))
+    panel = assemble(table, rows, *_past_regressors(table, rows, X, None))
+    if freq is None and len(panel) > 1:
+        _require_one_step(panel, rows)
+    return panel
 
 
 def to_history(fitted: Panel, y: Any, X: Any, columns: Columns) -> Panel:
@@ -105,7 +110,7 @@ def regressors_at(panel: Panel, X: Any, ahead: Matrix) -> Array:
     else:
         numbers += panel.layout.n_rows or 0
         ticks = panel.ticks(series, positions)
-        found = given.find(panel.axis.ruler, panel.ids, series, ticks, numbers)
+        found = given.find(panel.axis, panel.ids, series, ticks, numbers)
     coded = panel.coding.encode([(given.frame, found)])
     require_rows(has_gap(coded), lambda i: panel.place(series[i], positions[i]))
     return coded.reshape(len(panel), h, -1)
@@ -126,17 +131,37 @@ def uses_regressors(coding: Coding, X: Any) -> bool:
     return X is not None
 
 
+def _require_one_step(panel: Panel, rows: Observations) -> None:
+    """Refuse a quarterly series among monthly ones, which would become monthly."""
+    if len(panel.batch.values) == len(rows.series):
+        return
+    offsets = np.searchsorted(rows.series, np.arange(len(panel) + 1))
+    counts = np.diff(offsets)
+    since_first = rows.positions - np.repeat(rows.positions[offsets[:-1]], counts)
+    strides = np.gcd.reduceat(since_first, offsets[:-1])
+    steady = strides * (counts - 1) == since_first[offsets[1:] - 1]
+    coarser = steady & (strides > 1) & (counts > _EVEN_BY_CHANCE)
+    coarser &= ~panel.closed.any(axis=1)
+    if coarser.any():
+        series = coarser.argmax()
+        raise DataError(
+            f"{name_series(panel.ids[series])} has a row only every {strides[series]} "
+            "steps of the other series. Forecast it on its own, or set the freq "
+            "option if the steps between are missing values."
+        )
+
+
 def _observe_history(table: Table, joint: bool, axis: Axis) -> Observations:
     """Place a table on the fitted axis, or else on its own of the same step."""
-    if table.stamps is None or kind_of(table.stamps.dtype) != axis.ruler.kind:
-        return observe(table, joint)
-    with suppress(DataError):
-        rows = observe(table, joint, axis=axis)
-        steps = np.diff(rows.positions)[np.diff(rows.series) == 0]
-        if len(steps) < 2 or steps.min() == 1:
-            return rows
+    if table.stamps is not None:
+        with suppress(DataError):
+            rows = observe(table, joint, axis=axis)
+            steps = np.diff(rows.positions)[np.diff(rows.series) == 0]
+            if len(steps) < 2 or steps.min() == 1:
+                return rows
     rows = observe(table, joint)
-    if axis.ruler.day and not np.isclose(rows.axis.days, axis.days, rtol=1e-9, atol=0):
+    dated = axis.ruler.day and rows.axis.ruler.day
+    if dated and not np.isclose(rows.axis.days, axis.days, rtol=1e-9, atol=0):
         raise off_grid(rows.place(min(1, len(rows.series) - 1)))
     return rows
 
@@ -158,9 +183,7 @@ def _past_regressors(
     if not uses_regressors(coding, X):
         return coding, np.empty((len(rows.series), 0))
     given = Regressors.read(X, table.layout)
-    found = given.find(
-        rows.axis.ruler, rows.ids, rows.series, rows.ticks(), rows.table_rows
-    )
+    found = given.find(rows.axis, rows.ids, rows.series, rows.ticks(), rows.table_rows)
     require_rows((found < 0) & ~has_gap(rows.values), rows.place)
     return coding, coding.encode([*own, (given.frame, found)])
 

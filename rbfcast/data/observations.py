@@ -76,7 +76,7 @@ def observe(
         raise DataError(
             f"{place(int(repeated.argmax()))} has more than one row. If the data holds "
             "several series, name their id column with id_col; otherwise aggregate "
-            "the repeated rows by a sum or a mean."
+            "the repeated rows, with pandas or, for a file, the aggregate option."
         )
     values = _as_floats(table.values, ids, times, source, stamps)
     if axis is None:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Indices, Matrix
-from rbfcast.data.stamps import Ruler, as_stamps, show
+from rbfcast.data.axis import Axis
+from rbfcast.data.stamps import as_stamps, show
 from rbfcast.data.tables import (
     TIME,
     Columns,
@@ -114,7 +115,7 @@ class Regressors:
             frame = frame.to_frame()
         frame, _ = index_to_columns(frame, Columns(layout.id_col, layout.time_col))
         times = [name for name in (layout.time_col, TIME) if name in frame]
-        times = times or dated_columns(frame)
+        times = times or dated_columns(frame, layout.id_col)
         ids = frame.get(layout.id_col)
         stamps = as_stamps(frame[times[0]]) if times else index_stamps(frame)
         frame = frame.drop(columns=[layout.id_col, *times[:1]], errors="ignore")
@@ -123,7 +124,7 @@ class Regressors:
 
     def find(
         self,
-        ruler: Ruler,
+        axis: Axis,
         ids: pd.Index,
         series: Indices,
         ticks: Indices,
@@ -138,7 +139,7 @@ class Regressors:
             if self.aligned and ticks.min() >= 0 and ticks.max() < n_rows:
                 return ticks
             return np.where(numbers < n_rows, numbers, -1)
-        held, distinct = pd.factorize(ruler.ticks(stamps))
+        held, distinct = pd.factorize(axis.snapped(axis.ruler.ticks(stamps)))
         wanted = pd.Index(distinct).get_indexer(ticks)
         rows = np.arange(len(held))
         if self.ids is not None:
@@ -163,8 +164,9 @@ def require_rows(lacking: Indices, place: Callable[[int], str]) -> None:
         listed = "; ".join(place(row) for row in rows[:_LISTED_ROWS])
         more = f"; and {len(rows) - _LISTED_ROWS:,} more" * (len(rows) > _LISTED_ROWS)
         raise DataError(
-            f"X is missing regressors for {len(rows):,} of the rows needed: {listed}"
-            f"{more}. Add those rows to X, with a value in every column."
+            f"Regressors are missing for {len(rows):,} of the rows needed: {listed}"
+            f"{more}. Add those rows, with every regressor filled in, to X or, with "
+            "an empty target, to the file."
         )
 
 

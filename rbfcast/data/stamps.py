@@ -8,6 +8,7 @@ import pandas as pd
 
 from rbfcast.arrays import Indices
 from rbfcast.data.calendars import DAYS_PER_YEAR
+from rbfcast.data.files.dates import parse_dates
 from rbfcast.errors import DataError
 
 # Ticks per day, by the unit of a date or a period.
@@ -27,6 +28,8 @@ _PER_DAY = {
 }
 # Fractional stamps may be rounded by this share of a step, as decimal years are.
 _ROUNDING = 0.1
+# Stamps with so few decimals were typed or read from text, not computed.
+_DECIMALS = range(1, 10)
 # Whole numbers between these are taken for years.
 _YEARS = (1600, 2100)
 
@@ -36,12 +39,13 @@ class Ruler:
     """Measures stamps of one dtype in ticks.
 
     Dates count their unit from 1970 in UTC, periods are their ordinals, and
-    floats are ``zero + size * tick``.
+    floats are ``zero + size * tick``, rounded to ``decimals`` if those given were.
     """
 
     dtype: Any
     zero: float = 0.0
     size: float = 1.0
+    decimals: int | None = None
 
     @classmethod
     def of(cls, stamps: pd.Index) -> "Ruler":
@@ -54,7 +58,9 @@ class Ruler:
             return cls(np.dtype(float), float(distinct[0] % 1))
         gaps, span = np.diff(distinct), distinct[-1] - distinct[0]
         n_steps = np.rint(gaps / gaps[gaps > 1e-9 * span].min()).sum()
-        return cls(np.dtype(float), float(distinct[0]), float(span / n_steps))
+        written = (d for d in _DECIMALS if (distinct.round(d) == distinct).all())
+        size = float(span / n_steps)
+        return cls(np.dtype(float), float(distinct[0]), size, next(written, None))
 
     @property
     def kind(self) -> str:
@@ -105,7 +111,8 @@ class Ruler:
         if self.day:
             return pd.Index(ticks.view(self.dtype), copy=False)
         if self.dtype.kind == "f":
-            return pd.Index(self.zero + self.size * ticks)
+            times = self.zero + self.size * ticks
+            return pd.Index(times.round(self.decimals) if self.decimals else times)
         return pd.Index(ticks.astype(self.dtype))
 
     def to_wall(self, ticks: Indices) -> Indices:
@@ -170,8 +177,6 @@ def show(stamp: Any) -> str:
 
 def _parse(text: pd.Series) -> pd.Index:
     """Return text as dates, or as numbers if that is all it holds."""
-    from rbfcast.data.files.dates import parse_dates
-
     numbers = pd.to_numeric(text, errors="coerce")
     if numbers.isna().any() or spell_dates(numbers.to_numpy()):
         return pd.Index(parse_dates(text))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.arrays import Indices
+from rbfcast.data.files.cells import kind_of_cell
 from rbfcast.data.stamps import as_stamps
 from rbfcast.errors import DataError
 
@@ -157,6 +158,11 @@ def index_to_columns(
         frame, names = frame.swaplevel(), names[::-1]
     id_col = _first(columns.id_col, names[0], ID)
     time_col = _first(columns.time_col, names[1], TIME)
+    if id_col == time_col:
+        raise DataError(
+            f"Both levels of the index are named {id_col!r}. They are read as an id "
+            "and a time; if together they are one time, make them one index of dates."
+        )
     frame = frame.drop(columns=[id_col, time_col], errors="ignore")
     frame = frame.reset_index(names=[id_col, time_col])
     return frame, replace(columns, id_col=id_col, time_col=time_col)
@@ -169,11 +175,17 @@ def find_ids(ids: pd.Index, column: pd.Series) -> Indices:
     return ids.get_indexer(distinct)[codes]
 
 
-def dated_columns(frame: pd.DataFrame) -> list[Hashable]:
-    """Return the columns of dates, unless the index already holds the times."""
+def dated_columns(frame: pd.DataFrame, *taken: Hashable) -> list[Hashable]:
+    """Return the columns of dates, or else of text that spells dates.
+
+    There are none if the index already holds the times.
+    """
     if _is_temporal(frame.index.dtype):
         return []
-    return [name for name, dtype in frame.dtypes.items() if _is_temporal(dtype)]
+    dtypes = {name: d for name, d in frame.dtypes.items() if name not in taken}
+    return [name for name in dtypes if _is_temporal(dtypes[name])] or [
+        name for name in dtypes if dtypes[name].kind in "OU" and _spelled(frame[name])
+    ]
 
 
 def find_columns(frame: pd.DataFrame, stated: Columns, joint: bool) -> Columns:
@@ -227,10 +239,11 @@ def _time_column(frame: pd.DataFrame, columns: Columns) -> Hashable:
         return None
     if (name := _column(frame, stated, TIME, "time_col")) is not None:
         return name
-    found = dated_columns(frame)
+    taken = (_first(columns.id_col, ID), columns.target_col)
+    found = dated_columns(frame, *taken)
     if not found and frame.shape[1] > 1 and not _is_temporal(frame.index.dtype):
         found = [name for name in frame if str(name).lower() in _TIME_NAMES]
-    found = [name for name in found if name not in (columns.id_col, columns.target_col)]
+    found = [name for name in found if name not in taken]
     if len(found) > 1:
         raise DataError(f"Any of the columns {found} could be the time. Pass time_col.")
     return found[0] if found else None
@@ -255,6 +268,12 @@ def _index_type(index: pd.Index) -> str | None:
 
 def _is_temporal(dtype: Any) -> bool:
     return dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
+
+
+def _spelled(column: pd.Series) -> bool:
+    """Return whether a column begins with a date and its year, as 1-2 does not."""
+    first = "".join(map(str, column.iloc[:1]))
+    return kind_of_cell(first) == "date" and len(first) >= len("Jan-20")
 
 
 def _first(*names: Hashable) -> Hashable:

@@ -98,7 +98,7 @@ def test_regressors_without_stamps_go_by_position(shops):
 
     assert_frame_equal(rc.forecast(y, H, prices, season_length=1), expected)
     assert_frame_equal(model.predict(H, prices[-H:]), expected)
-    with pytest.raises(rc.DataError, match="missing regressors for 6"):
+    with pytest.raises(rc.DataError, match="missing for 6"):
         model.predict(H, prices[:-H])
 
 

@@ -151,3 +151,42 @@ def test_the_training_sample_keeps_to_its_budget(monkeypatch, wide):
     assert_array_equal(
         sample.batch.values[:, 0], wide[sample.ids][-10:].T.values.ravel()
     )
+
+
+def test_series_of_different_steps_are_not_pooled_on_the_finer_one():
+    frame = pd.concat(
+        pd.DataFrame({"unique_id": freq, "ds": stamps, "y": 1.0})
+        for freq in ("MS", "QS")
+        for stamps in [pd.date_range("2000", periods=40, freq=freq)]
+    )
+
+    with pytest.raises(rc.DataError, match="'QS' has a row only every 3 steps"):
+        rc.forecast(frame, 2)
+    assert len(rc.forecast(frame, 2, freq="MS")) == 4
+
+
+def test_a_history_of_periods_must_have_the_fitted_step():
+    model = rc.RBFForecaster().fit(rc.datasets.load("airline"))
+    days = pd.Series(1.0, pd.period_range("2020-01-01", periods=50, freq="D"))
+
+    with pytest.raises(rc.DataError, match="off the time grid"):
+        model.predict(2, history=days)
+
+
+@pytest.mark.parametrize("spell", [lambda i: i.strftime("%b %Y"), lambda i: i.date])
+def test_dates_are_found_in_a_column_of_any_name(spell):
+    roads = rc.datasets.load("seatbelts")
+    y, X = roads["drivers"][:-6], roads[["kms"]]
+    y_frame = pd.DataFrame({"Monat": spell(y.index), "drivers": y.to_numpy()})
+    X_frame = pd.DataFrame({"Datum": spell(X.index), "kms": X["kms"].to_numpy()})
+
+    result = rc.forecast(y_frame, 6, X=X_frame.sample(frac=1, random_state=0))
+
+    assert result["forecast"].to_dict() == rc.forecast(y, 6, X=X)["forecast"].to_dict()
+
+
+def test_an_index_of_year_and_month_is_refused_clearly():
+    y = rc.datasets.load("airline")
+
+    with pytest.raises(rc.DataError, match="one index of dates"):
+        rc.forecast(y.groupby([y.index.year, y.index.month]).sum(), 2)

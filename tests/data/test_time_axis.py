@@ -155,7 +155,7 @@ def test_dates_written_as_integers_are_not_taken_for_a_count(form):
     dates = pd.date_range(
         "2020-01-01", periods=40, freq="MS" if form == "%Y%m" else "D"
     )
-    with pytest.raises(rc.DataError, match="to_datetime"):
+    with pytest.raises(rc.DataError, match="spell dates"):
         rc.forecast(series_on(dates.strftime(form).astype(int)), 3)
 
 
@@ -327,7 +327,7 @@ def test_a_missing_stamp_is_refused():
 
 def test_one_date_needs_a_freq():
     y = pd.Series([3.0], [datetime.datetime(2020, 1, 31)])
-    with pytest.raises(rc.DataError, match="Pass freq"):
+    with pytest.raises(rc.DataError, match="freq option"):
         rc.forecast(y, 1)
     assert rc.forecast(y, 1, freq="ME").index[0] == pd.Timestamp("2020-02-29")
 
