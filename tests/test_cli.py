@@ -273,7 +273,9 @@ def test_a_cluster_forecasts_a_folder_as_one_process_does(
     run, forecast, folder, regressors
 ):
     distributed = pytest.importorskip("distributed")
-    line = f"parts --horizon {2 if regressors else 3} {regressors}"
+    for part in [] if regressors else Path("parts").iterdir():
+        pd.read_parquet(part).drop(columns="price").to_parquet(part)
+    line = f"parts --horizon 2 {regressors}"
     local = forecast(line).sort_values(["unique_id", "ds"])
 
     with distributed.LocalCluster(
@@ -293,6 +295,13 @@ def test_a_cluster_forecasts_a_folder_as_one_process_does(
         assert_allclose(
             result[["ds", "forecast"]], local[["ds", "forecast"]], rtol=1e-6
         )
+
+
+def test_too_few_future_rows_do_not_move_the_start_of_the_forecast(run):
+    code, out, err = run("forecast roads.csv --horizon 9 --target drivers")
+
+    assert (code, out) == (1, "")
+    assert "missing for 3 of the rows" in err
 
 
 def test_model_flags_take_what_the_options_take(forecast):

@@ -1,5 +1,6 @@
 """Read a user's file into well-typed columns. The time grid is the Panel's job."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,7 +32,7 @@ class ReadOptions:
     date_order: str | None = None
     decimal: str | None = None
     delimiter: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
@@ -65,10 +66,14 @@ class Reading:
     regressors: list[str]
     notes: list[str]
 
+    @property
+    def keys(self) -> list[str]:
+        return [name for name in (self.id_col, self.time_col) if name]
+
     def select(self, columns: list[str]) -> pd.DataFrame:
         """Return columns beside the id and the time, or indexed by the time alone."""
-        keys = [name for name in (self.id_col, self.time_col) if name]
-        frame = pd.DataFrame({n: self.frame[n] for n in [*keys, *columns]}, copy=False)
+        names = [*self.keys, *columns]
+        frame = pd.DataFrame({name: self.frame[name] for name in names}, copy=False)
         if self.time_col and not self.id_col:
             frame.index = pd.Index(frame.pop(self.time_col))
         return frame
@@ -119,8 +124,8 @@ def read_series(
     date_order : {"dmy", "mdy"}, optional
         Needed only when the dates fit both orders.
     decimal, delimiter, encoding, sheet : str, optional
-        The decimal mark, the field delimiter, the text encoding (UTF-8 by
-        default) and the worksheet.
+        The decimal mark, the field delimiter, the text encoding (if not UTF-8,
+        UTF-16 or cp1252) and the worksheet.
 
     Returns
     -------
@@ -142,36 +147,36 @@ def read_series(
 def read_file(source: Source, options: ReadOptions, horizon: int = 0) -> Reading:
     """Read a file and settle the part that each column plays.
 
-    Given a ``horizon``, columns that run that far past the target are regressors.
+    Given a ``horizon``, columns that run on past the target are regressors.
     """
-    table = read_raw_table(source, options.sheet, options.delimiter, options.encoding)
+    notes: list[str] = []
+    table = read_raw_table(
+        source, options.sheet, options.delimiter, options.encoding, notes
+    )
     if options.decimal:
         table = replace(table, notation=Notation(options.decimal, certain=True))
     if not (options.time_col or options.target_col):
         table = roles.turn_periods_into_rows(table)
-    reading = _type_columns(table, options, horizon)
+    reading = _type_columns(table, options, horizon, notes)
     if not options.aggregate:
         return reading
     if not reading.time_col:
         raise DataError("Merging rows needs a column of times. Set time_col to one.")
-    frame, keys = reading.frame, [n for n in (reading.id_col, reading.time_col) if n]
+    frame, keys = reading.frame, reading.keys
     if options.aggregate in ("first", "last"):
         frame = frame.sort_values(reading.time_col, kind="stable")
     if options.resample:
         frame = resample_rows(
-            frame,
-            keys,
-            reading.targets,
-            options.resample,
-            options.aggregate,
-            reading.notes,
+            frame, keys, reading.targets, options.resample, options.aggregate, notes
         )
     else:
         frame = merge_rows(frame, keys, reading.targets, options.aggregate)
     return replace(reading, frame=frame.reset_index(drop=True))
 
 
-def _type_columns(table: RawTable, options: ReadOptions, horizon: int) -> Reading:
+def _type_columns(
+    table: RawTable, options: ReadOptions, horizon: int, notes: list[str]
+) -> Reading:
     every = options.target_col in ("*", ["*"])
     named = (options.time_col, options.id_col, options.regressors)
     time, ids, regressors = (match_columns(names, table) for names in named)
@@ -183,11 +188,10 @@ def _type_columns(table: RawTable, options: ReadOptions, horizon: int) -> Readin
             raise DataError(f"A column can play only one part: {listed(taken)}.")
         return [name for name in table.cells if name not in taken]
 
-    notes: list[str] = []
     time = time or find_time(table, free())
     table = drop_footer(table, time, notes)
     times = read_times(table, time, options.date_order, notes) if time else None
-    ids = ids or roles.find_id(table, free(), times)
+    ids = ids or roles.find_id(table, free(), times, notes)
     keys = _read_keys(table, ids, time, times, options.timezone)
     if options.aggregate == "count" and not targets:
         table = replace(table, cells=table.cells.assign(count=1.0))
@@ -229,7 +233,7 @@ def _read_keys(
         times = labels.groupby(labels).cumcount()
     if times is not None and zone:
         times = in_time_zone(times, labels, zone)
-    named = len(time) == 1 and time[0] != "column 1"
+    named = len(time) == 1 and not re.fullmatch(r"column \d+|index", time[0])
     keys = {"/".join(ids): labels, time[0] if named else "ds": times}
     return {name: column for name, column in keys.items() if column is not None}
 
@@ -237,12 +241,13 @@ def _read_keys(
 def _known_ahead(
     table: RawTable, free: list[str], reading: Reading, horizon: int
 ) -> list[str]:
-    """Return the columns that are filled in for a horizon past the last value."""
+    """Return the columns that are filled in for some rows past the last value."""
     if not reading.frame[reading.targets[0]].hasnans:
         return []
     future = reading.is_future().to_numpy()
     n_series = reading.frame[reading.id_col].nunique() if reading.id_col else 1
-    if future.sum() < horizon * n_series:
+    # One such row is a missing value; more were added on purpose, even if too few.
+    if future.sum() < min(horizon, 2) * n_series:
         return []
     known = [
         name

@@ -254,9 +254,36 @@ def test_a_damaged_file_is_refused(data):
         read_series(io.BytesIO(data))
 
 
-def test_another_encoding_is_named():
-    data = CLEAN.replace("sales", "Größe").encode("cp1252")
-    assert read_series(io.BytesIO(data), encoding="cp1252").name == "Größe"
+@pytest.mark.parametrize("name", ["Größe", "€", "°C ½ µ"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_encodings_of_spreadsheets_read_alike(encoding, name):
+    series = read_series(io.BytesIO(GERMAN.replace("sales", name).encode(encoding)))
+
+    assert series.name == name
+    assert_array_equal(series, VALUES)
+    assert ("cp1252" in str(series.attrs["notes"])) == (encoding == "cp1252")
+
+
+def test_another_encoding_is_named_and_must_fit():
+    data = CLEAN.replace("sales", "Łódź").encode("cp1250")
+
+    assert read_series(io.BytesIO(data), encoding="CP1250").name == "Łódź"
+    for wrong in ("utf-8", "klingon"):
+        with pytest.raises(DataError, match=f"not {wrong} text"):
+            read_series(io.BytesIO(data), encoding=wrong)
+
+
+def test_two_columns_name_a_series_in_long_and_wide_tables():
+    keys = [(store, item) for store in "NS" for item in (1, 2)]
+    years = range(2001, 2007)
+    long = [f"{s},{i},{year},{i * year}" for s, i in keys for year in years]
+    wide = [f"{s},{i}," + ",".join(str(i * year) for year in years) for s, i in keys]
+
+    from_long = read("\n".join(["store,item,year,sales", *long]))
+    from_wide = read("\n".join(["store,item," + ",".join(map(str, years)), *wide]))
+
+    assert from_long["unique_id"].unique().tolist() == ["N/1", "N/2", "S/1", "S/2"]
+    assert_frame_equal(from_wide, from_long)
 
 
 def test_one_column_is_a_series_in_order():

@@ -54,7 +54,11 @@ class RawTable:
 
 
 def read_raw_table(
-    source: Source, sheet: str | None, delimiter: str | None, encoding: str
+    source: Source,
+    sheet: str | None,
+    delimiter: str | None,
+    encoding: str | None,
+    notes: list[str],
 ) -> RawTable:
     """Read a file, an open file or a folder of Parquet files."""
     if isinstance(source, str | os.PathLike):
@@ -74,15 +78,27 @@ def read_raw_table(
         return _read_parquet(pa.BufferReader(data))
     if data.startswith(b"PK\x03\x04"):
         return _read_workbook(data, sheet)
-    try:
-        if encoding != "utf-8" or not data.isascii():  # Spares two large copies.
-            data = data.decode(encoding).encode()
-    except (UnicodeError, LookupError):
-        raise DataError(
-            f"The file is not {encoding} text, xlsx or Parquet. Save it as one of "
-            "those, or set the encoding option, for example to cp1252 or utf-16."
-        ) from None
+    if encoding or not data.isascii():  # Spares two large copies and an import.
+        data = _decode(data, encoding, notes).encode()
     return _read_csv(data, delimiter)
+
+
+def _decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    # A byte-order mark decides, or else the first that fits, as Latin-1 always does.
+    # Detectors that count letters misread tables, which have few.
+    allowed = [encoding.lower()] if encoding else ["utf-8", "cp1252"]
+    text = UnicodeDammit(data, user_encodings=[*allowed, "latin-1"])
+    used = text.original_encoding
+    if used not in (*allowed, text.detector.sniffed_encoding):
+        raise DataError(
+            f"The file is not {' or '.join(allowed)} text, xlsx or Parquet. Save it as "
+            "one of those, or set the encoding option, for example to shift_jis."
+        )
+    if used in allowed[1:]:
+        notes.append(f"Read the text as {used}. If names look wrong, set its encoding.")
+    return str(text.unicode_markup)
 
 
 def _read_parquet(source: Path | pa.BufferReader) -> RawTable:
@@ -123,9 +139,7 @@ def _read_workbook(data: bytes, sheet: str | None) -> RawTable:
             f"The file is not a readable xlsx workbook ({error}). "
             "Save it again as xlsx or CSV."
         ) from None
-    data = text.getvalue().encode()
-    rows = _head(data, ",")
-    return RawTable(_read_body(data, ",", rows), _notation(rows, None))
+    return _read_csv(text.getvalue().encode(), ",", telling=False)
 
 
 def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
@@ -151,10 +165,18 @@ def _cell_text(value: object) -> str:
     return text + "0" if isinstance(value, float) and text[-4:-3] == "." else text
 
 
-def _read_csv(data: bytes, delimiter: str | None) -> RawTable:
+def _read_csv(data: bytes, delimiter: str | None, telling: bool = True) -> RawTable:
+    """Read UTF-8. A ``telling`` delimiter hints at the decimal mark."""
     delimiter = delimiter or _sniff(data)
-    rows = _head(data, delimiter)
-    return RawTable(_read_body(data, delimiter, rows), _notation(rows, delimiter))
+    try:
+        rows = list(islice(csv.reader(_lines(data), delimiter=delimiter), _HEAD_ROWS))
+        cells = _read_body(data, delimiter, rows)
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise DataError(
+            f"The file is not a table ({error}). Check its quotes."
+        ) from None
+    sample = [cell for row in rows for cell in row[:_SAMPLE_COLUMNS]]
+    return RawTable(cells, Notation.of(sample, delimiter if telling else None))
 
 
 def _lines(data: bytes) -> IO[str]:
@@ -172,19 +194,6 @@ def _sniff(data: bytes) -> str:
         return sniffer.sniff(sample[:_SNIFFED_CHARACTERS], "\t;|,").delimiter
     except csv.Error:  # A single column has no delimiter.
         return ","
-
-
-def _head(data: bytes, delimiter: str) -> list[list[str]]:
-    try:
-        return list(islice(csv.reader(_lines(data), delimiter=delimiter), _HEAD_ROWS))
-    except csv.Error as error:
-        raise DataError(
-            f"The file is not a table ({error}). Check its quotes."
-        ) from None
-
-
-def _notation(rows: list[list[str]], delimiter: str | None) -> Notation:
-    return Notation.of([c for row in rows for c in row[:_SAMPLE_COLUMNS]], delimiter)
 
 
 def _find_header(rows: list[list[str]]) -> tuple[list[str], int]:
@@ -269,30 +278,25 @@ def _split_rows(
         uneven[row.number] = [cell or None for cell in cells]
         return "skip"
 
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            # Rows have no numbers when read on several threads.
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=_LONGEST_ROW
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        raise DataError(
-            f"The file is not a table ({error}). Check its quotes."
-        ) from None
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        # Rows have no numbers when read on several threads.
+        pyarrow.csv.ReadOptions(
+            column_names=names, use_threads=False, block_size=_LONGEST_ROW
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
     cells = table.to_pandas(types_mapper=lambda _: TEXT)
     numbers = pd.RangeIndex(1, len(cells) + len(uneven) + 1)
     cells.index = numbers.difference(list(uneven)) if uneven else numbers

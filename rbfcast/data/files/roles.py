@@ -47,26 +47,29 @@ def match_columns(wanted: Names, table: RawTable) -> list[str]:
 
 def turn_periods_into_rows(table: RawTable) -> RawTable:
     """Make a long table of one that has a row a series and a column a period."""
-    cells = table.cells
+    cells = table.cells.rename(columns={"column 1": "unique_id"})
     periods = [
         name
         for name in cells
         if kind_of_cell(name) == "date" or re.fullmatch(r"(?:1[89]|20)\d\d", name)
     ]
     labels = [name for name in cells if name not in periods]
-    if len(periods) < max(3, len(labels)) or "date" in map(table.kind, labels):
+    kinds = map(RawTable(cells, table.notation).kind, labels)
+    if len(periods) < max(3, len(labels)) or "date" in kinds:
         return table
-    ids = cells[labels[0]] if labels else cells.index.to_series().astype(TEXT)
-    long = {
-        "unique_id": ids.repeat(len(periods)),
+    if not labels:
+        cells, labels = cells.assign(unique_id=cells.index.astype(TEXT)), ["unique_id"]
+    long = {name: cells[name].repeat(len(periods)) for name in labels} | {
         "ds": pd.array(periods, TEXT).take(np.tile(range(len(periods)), len(cells))),
         "y": pd.array(cells[periods].to_numpy().ravel(), TEXT),
     }
     return RawTable(pd.DataFrame(long), table.notation)
 
 
-def find_id(table: RawTable, free: list[str], times: pd.Series | None) -> list[str]:
-    """Return the column, if there is one, that tells rows with one time apart."""
+def find_id(
+    table: RawTable, free: list[str], times: pd.Series | None, notes: list[str]
+) -> list[str]:
+    """Return the columns, if there are any, that tell rows with one time apart."""
     if conventional := [name for name in free if name.casefold() == "unique_id"]:
         return conventional[:1]
     if times is None:
@@ -75,18 +78,24 @@ def find_id(table: RawTable, free: list[str], times: pd.Series | None) -> list[s
     if not free or (index.is_monotonic_increasing and index.is_unique):
         return []
     time_codes, distinct = times.factorize()
-    many_repeats = len(distinct) <= _MOST_DISTINCT_TIMES * len(times)
-    for name in sorted(free, key=lambda name: not _ID_NAME.fullmatch(name)):
-        named = _ID_NAME.fullmatch(name)
-        if not (many_repeats or (named and len(distinct) < len(times))):
-            continue
+    named = list(filter(_ID_NAME.fullmatch, free))
+    if len(distinct) > _MOST_DISTINCT_TIMES * len(times):
+        free = named if len(distinct) < len(times) else []
+    free = sorted(free, key=lambda name: name not in named)
+    labels = [name for name in free if name in named or table.kind(name) == "text"]
+    for names in [[name] for name in free] + [labels[:2]] * (len(labels) > 1):
+        codes, n_series = np.zeros(len(times), dtype=np.int64), 1
+        for name in names:
+            own, found = _fill_down(table.cells[name]).factorize(use_na_sentinel=False)
+            codes, n_series = codes * len(found) + own, n_series * len(found)
         # Numbers may be amounts. As names, they would fill most of the grid.
-        rows_each = 2 if named or table.kind(name) == "text" else len(distinct) / 2
-        codes, labels = _fill_down(table.cells[name]).factorize(use_na_sentinel=False)
-        if max(rows_each, 2) * len(labels) <= len(times):
+        rows_each = 2 if names[0] in labels else max(2, len(distinct) / 2)
+        if rows_each * n_series <= len(times):
             pairs = np.sort(codes * len(distinct) + time_codes)
             if (pairs[1:] != pairs[:-1]).all():
-                return [name]
+                if names[0] not in labels:
+                    notes.append(f"Took the numbers in {names[0]!r} to name series.")
+                return names
     return []
 
 
