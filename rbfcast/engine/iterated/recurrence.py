@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rbfcast.arrays import Array, Indices, Matrix, Vector
 from rbfcast.engine.iterated.orbit import MAX_RECALLS, WATCHED_STEPS, Orbit
@@ -154,19 +155,21 @@ class Recurrence:
 
     def _roll(self, tracks: Array, predict: Step, shocks: Array | None = None) -> None:
         """Replace each NaN after the first ``span`` times by its prediction."""
-        n_tracks, _, width = tracks.shape
+        n_tracks, n_times, width = tracks.shape
         span, entries = self.embedding.span, self.embedding.entries
-        values = tracks[..., : self.embedding.n_dims].swapaxes(0, 1)
+        if n_times <= span:
+            return
+        values = tracks[:, span:, : self.embedding.n_dims].swapaxes(0, 1)
         unknown = np.isnan(values)
         partly_known = (~unknown.all(axis=(1, 2))).tolist()
-        flat = tracks.reshape(n_tracks, -1)
+        flat, size = tracks.reshape(n_tracks, -1), entries.max() + 1
+        windows = sliding_window_view(flat, size, axis=1)[:, ::width].swapaxes(0, 1)
+        whole = np.array_equal(entries, np.arange(size))
         low, high = (np.tile(edge, (n_tracks, 1)) for edge in (self.low, self.high))
         for t in unknown.any(axis=(1, 2)).nonzero()[0].tolist():
-            step = predict(
-                flat[:, (t - span) * width : (t + 1) * width].take(entries, 1)
-            )
+            step = predict(windows[t] if whole else windows[t][:, entries])
             if shocks is not None:
-                step += shocks[:, t - span]
+                step += shocks[:, t]
             np.fmax(step, low, step)
             if partly_known[t]:
                 np.fmin(step, high, values[t], where=unknown[t])

@@ -44,8 +44,8 @@ LINEAR_SPAN = 13
 ROWS_TO_TAPER, NARROW = 6, 0.63
 # Up to this many of the best trials are averaged, of those within this much score.
 COMMITTEE, COMMITTEE_GAP = 7, 0.7
-# If growing lowers the score by this much, the errors were not measurement noise.
-CLEAN_GAIN = 0.5
+# If denoising lowers the score by this much, more centers would only fit noise.
+NOISY_GAIN = 0.1
 # Forecasts from denoised values cost more, so they must score this much lower.
 DENOISED_GAIN = 0.04
 # Denoising needs a small state, parts this long, and errors above about 0.1%.
@@ -95,17 +95,14 @@ class Search:
         return self.ranked[0].design.lags
 
     def choose_network(self) -> Trial:
-        """Climb, then try the winner larger, and on denoised values."""
+        """Climb, then try the winner on denoised values, or else larger."""
         self._climb()
         best = self.ranked[0]
-        if best.design.n_centers == SEARCH_CENTERS < len(self.holdout.rows):
+        denoised = self._denoised(best)
+        if denoised.score > best.score - NOISY_GAIN:
             self._grow(best)
         trial = self._committee()
-        if trial.score > max(best.score - CLEAN_GAIN, NOISY_SCORE):
-            denoised = self._denoised(best)
-            if denoised.score < trial.score - DENOISED_GAIN:
-                return denoised
-        return trial
+        return denoised if denoised.score < trial.score - DENOISED_GAIN else trial
 
     def _climb(self) -> None:
         """Try the neighbors of the best design that still has any untried."""
@@ -123,14 +120,13 @@ class Search:
             since_gain = 0 if gained else since_gain + 1
 
     def _grow(self, best: Trial) -> None:
-        """Try more centers at the same width and, if they help, at a narrower one."""
-        design = replace(best.design, n_centers=FINAL_CENTERS)
-        guide = _last(best.held)
-        grown = self._try(design, best.penalty * GROWTH_MOVES, guide)
-        self.trials[design] = grown
-        if grown.score < best.score - CLEAN_GAIN:
-            design = replace(design, width=min(design.width / 1.6, NARROW))
-            penalties = grown.penalty * GROWTH_MOVES[1:-1]
+        """Try many more centers, if the search's number was the limit."""
+        if best.design.n_centers == SEARCH_CENTERS < len(self.holdout.rows):
+            design = replace(best.design, n_centers=FINAL_CENTERS)
+            # On many lags, that many wide units are too alike for float64.
+            if self.holdout.n_dims == 1:
+                design = replace(design, width=min(design.width, NARROW))
+            penalties, guide = best.penalty * GROWTH_MOVES, _last(best.held)
             self.trials[design] = self._try(design, penalties, guide)
 
     def _committee(self) -> Trial:
@@ -150,7 +146,8 @@ class Search:
         span = plain.design.lags[0] if holdout.n_dims == 1 else 1
         lags = tuple(range(span, 0, -1))
         if (
-            holdout.transform.difference
+            plain.score < NOISY_SCORE
+            or holdout.transform.difference
             or holdout.batch.regressors.size
             or span > DENOISED_SPAN
             or span * holdout.n_dims > DENOISED_INPUTS
@@ -175,6 +172,8 @@ class Search:
     def _neighbors(self, design: Design) -> Iterator[Design]:
         for name, values in self.grid.items():
             if name == "fade" and len(design.lags) == 1:
+                continue
+            if name in ("width", "fade", "taper") and design.n_centers == 1:
                 continue
             at = values.index(getattr(design, name))
             # The score is too uneven in the lags to be followed step by step.

@@ -17,7 +17,7 @@ ROWS_PER_CENTER = 15
 CENTER_POOL = 6000
 # Slopes are measured in this many random directions at each center, by a step of
 # this many widths.
-SLOPE_SAMPLES, SLOPE_STEP = 2, 1e-3
+SLOPE_SAMPLES, SLOPE_STEP = 3, 1e-3
 # Weight decay, against the slopes, that settles what they leave open.
 RIDGE = 1e-7
 # Hard rows draw centers by this power of their error.
