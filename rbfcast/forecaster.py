@@ -161,7 +161,7 @@ class RBFForecaster:
 
         ``y`` follows or overlaps the fitted data. The model does not change.
         """
-        panel, new = inputs.extend(self._past(), y, X, self._columns)
+        panel, new = inputs.extend(self._past(), y, X, self._columns, lasting=False)
         begun = new.positions >= panel.batch.starts[new.series]
         return self._one_step_frame(panel, panel.rows(new.series, new.positions)[begun])
 
@@ -172,10 +172,7 @@ class RBFForecaster:
 
     def update(self, y: Any, X: Any = None) -> Self:
         """Take in new observations, and new series. The weights stay as they are."""
-        past = self._past()
-        panel, new = inputs.extend(past, y, X, self._columns)
-        inputs.require_agreement(past, new)
-        self.panel_ = panel
+        self.panel_, _ = inputs.extend(self._past(), y, X, self._columns, lasting=True)
         return self
 
     def set_history(self, y: Any, X: Any = None) -> Self:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from rbfcast.data.files.roles import listed
-from rbfcast.data.tables import Columns, find_columns
 from rbfcast.data.writing import check_destination
 from rbfcast.errors import DataError
 from rbfcast.forecaster import RBFForecaster
@@ -14,6 +13,8 @@ from rbfcast.forecaster import RBFForecaster
 try:
     import dask.dataframe as dd
     from distributed import Client
+
+    from rbfcast.integrations.dask import as_long
 except ImportError:
     raise DataError("--scheduler needs Dask. Install rbfcast[dask].") from None
 
@@ -44,11 +45,10 @@ def read_folder(
     if unknown := [name for name in regressors if name not in frame.columns]:
         choices = listed(list(frame.columns))
         raise DataError(f"There is no column {unknown[0]!r}. Choose from {choices}.")
-    stated = Columns(model.id_col, model.time_col, model.target_col)
-    found = find_columns(dd.utils.make_meta(frame), stated, joint=False)
-    keys = [name for name in (found.id_col, found.time_col) if name is not None]
+    frame, found = as_long(frame, model)
+    X = frame[[found.id_col, found.time_col, *regressors]]
     # Rows with no target only supply regressors.
-    return frame.dropna(subset=[found.target_col]), frame[[*keys, *regressors]]
+    return frame.dropna(subset=[found.target_col]), X
 
 
 def write_folder(forecast: Any, path: str) -> None:

@@ -39,54 +39,49 @@ def to_panel(
         return y
     table = read_table(y, Columns(id_col, time_col, target_col), joint)
     rows = observe(table, joint, freq)
-    panel = assemble(table, rows, *_past_regressors(table, rows, X, None))
-    if freq is None and len(panel) > 1:
-        _require_one_step(panel, rows)
-    return panel
+    return _build(table, rows, X, None)
 
 
-def to_history(fitted: Panel, y: Any, X: Any, columns: Columns) -> Panel:
-    """Return another past, with the time step and regressors of ``fitted``."""
+def to_history(
+    fitted: Panel, y: Any, X: Any, columns: Columns, part: bool = False
+) -> Panel:
+    """Return another past, with the time step and regressors of ``fitted``.
+
+    A ``part`` of a larger frame may hold only sparse series, which show no step.
+    """
     if isinstance(y, Panel):
         return y
     joint = fitted.state is not None
     table = _same_state(read_table(y, columns, joint), fitted)
-    rows = _observe_history(table, joint, fitted.axis)
-    return assemble(table, rows, *_past_regressors(table, rows, X, fitted.coding))
+    rows = _observe_history(table, joint, fitted.axis, part)
+    return _build(table, rows, X, fitted.coding)
 
 
-def extend(past: Panel, y: Any, X: Any, columns: Columns) -> tuple[Panel, Observations]:
+def extend(
+    past: Panel, y: Any, X: Any, columns: Columns, lasting: bool
+) -> tuple[Panel, Observations]:
     """Return ``past`` with the values of ``y`` laid over it, and the rows of ``y``.
 
-    Values without stamps follow on from the end.
+    Values without stamps follow on from the end. If the result is ``lasting``,
+    ``y`` may not change a value that ``past`` holds.
     """
     joint = past.state is not None
     table = read_table([y] if np.isscalar(y) else y, columns, joint)
     table = _same_state(table, past)
     labeled = comes_from("pandas", y) and past.layout.index_type is not None
+    # Row numbers from 0 are times if y begins as the past does, and else a new count.
     if labeled and table.stamps is None and table.ids is None:
-        table = replace(table, stamps=y.index)
+        first = np.ravel(table.values.iloc[0])[0]
+        if lasting or pd.isna(first) or first == past.batch.values[0, 0]:
+            table = replace(table, stamps=y.index)
     if table.stamps is None:
         rows = _following(past, observe(table, joint), isinstance(y, np.ndarray | list))
     else:
         rows = _among(past, observe(table, joint, axis=past.axis), table.layout.single)
+    if lasting:
+        _require_agreement(past, rows)
     _, regressors = _past_regressors(table, rows, X, past.coding)
     return assemble(table, rows, past.coding, regressors, past), rows
-
-
-def require_agreement(past: Panel, rows: Observations) -> None:
-    """Refuse rows that would change a value that ``past`` holds."""
-    known = np.flatnonzero(rows.series < len(past))
-    series, positions = rows.series[known], rows.positions[known]
-    inside = (positions >= past.batch.starts[series]) & (positions < past.ends[series])
-    held = past.batch.values[past.rows(series[inside], positions[inside])]
-    changed = (np.abs(held - rows.values[known[inside]]) > 0).any(axis=1)
-    if changed.any():
-        raise DataError(
-            f"{rows.place(known[inside][changed.argmax()])} already has another "
-            "value. Give update later stamps, or a plain list; to revise the past, "
-            "pass it to predict as history or fit again."
-        )
 
 
 def future_regressors(panel: Panel, X: Any, h: int) -> Array:
@@ -131,10 +126,30 @@ def uses_regressors(coding: Coding, X: Any) -> bool:
     return X is not None
 
 
+def _build(table: Table, rows: Observations, X: Any, coding: Coding | None) -> Panel:
+    panel = assemble(table, rows, *_past_regressors(table, rows, X, coding))
+    if not panel.axis.stated and len(panel.batch.values) > len(rows.series):
+        _require_one_step(panel, rows)
+    return panel
+
+
+def _require_agreement(past: Panel, rows: Observations) -> None:
+    """Refuse rows that would change a value that ``past`` holds."""
+    known = np.flatnonzero(rows.series < len(past))
+    series, positions = rows.series[known], rows.positions[known]
+    inside = (positions >= past.batch.starts[series]) & (positions < past.ends[series])
+    held = past.batch.values[past.rows(series[inside], positions[inside])]
+    changed = (np.abs(held - rows.values[known[inside]]) > 0).any(axis=1)
+    if changed.any():
+        raise DataError(
+            f"{rows.place(known[inside][changed.argmax()])} already has another "
+            "value. Give update later stamps, or a plain list; to revise the past, "
+            "pass it to predict as history or fit again."
+        )
+
+
 def _require_one_step(panel: Panel, rows: Observations) -> None:
     """Refuse a quarterly series among monthly ones, which would become monthly."""
-    if len(panel.batch.values) == len(rows.series):
-        return
     offsets = np.searchsorted(rows.series, np.arange(len(panel) + 1))
     counts = np.diff(offsets)
     since_first = rows.positions - np.repeat(rows.positions[offsets[:-1]], counts)
@@ -146,18 +161,18 @@ def _require_one_step(panel: Panel, rows: Observations) -> None:
         series = coarser.argmax()
         raise DataError(
             f"{name_series(panel.ids[series])} has a row only every {strides[series]} "
-            "steps of the other series. Forecast it on its own, or set the freq "
+            "steps of the others. Forecast it on its own, or set the freq "
             "option if the steps between are missing values."
         )
 
 
-def _observe_history(table: Table, joint: bool, axis: Axis) -> Observations:
+def _observe_history(table: Table, joint: bool, axis: Axis, part: bool) -> Observations:
     """Place a table on the fitted axis, or else on its own of the same step."""
     if table.stamps is not None:
         with suppress(DataError):
             rows = observe(table, joint, axis=axis)
             steps = np.diff(rows.positions)[np.diff(rows.series) == 0]
-            if len(steps) < 2 or steps.min() == 1:
+            if part or len(steps) < 2 or steps.min() == 1:
                 return rows
     rows = observe(table, joint)
     dated = axis.ruler.day and rows.axis.ruler.day

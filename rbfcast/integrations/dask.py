@@ -25,7 +25,7 @@ def fit_partitions(model: RBFForecaster, y: Any, X: Any) -> None:
     One pass over the partitions ranks their series, and a second fetches the
     rows of the winners.
     """
-    y, columns = _as_long(y, model)
+    y, columns = as_long(y, model)
     counts = y[[columns.id_col, columns.target_col]].reduction(
         _count_candidates, _merge_candidates, _merge_candidates, meta={"count": "int64"}
     )
@@ -45,7 +45,7 @@ def predict_partitions(
 ) -> Any:
     """Return a lazy frame of forecasts, each made where its series lies."""
     y, past_X = model.partitions_ if history is None else (history, X)
-    y, columns = _as_long(y, model)
+    y, columns = as_long(y, model)
     coding = model.panel_.coding
     inputs.uses_regressors(coding, X)
     own = [name for name in coding.names if name in y.columns]
@@ -67,7 +67,7 @@ def predict_partitions(
     return dd.from_delayed(forecasts, meta=meta, verify_meta=False)
 
 
-def _as_long(y: Any, model: RBFForecaster) -> tuple[Any, Columns]:
+def as_long(y: Any, model: RBFForecaster) -> tuple[Any, Columns]:
     """Return the frame with its ids and times as columns, and their names."""
     stated = Columns(model.id_col, model.time_col, model.target_col)
     id_col = ID if stated.id_col is None else stated.id_col
@@ -78,7 +78,10 @@ def _as_long(y: Any, model: RBFForecaster) -> tuple[Any, Columns]:
             f"Dask input must be a long frame of series with the column {id_col!r}. "
             "Pass id_col, or call compute() on one series or a joint state."
         )
-    columns = find_columns(dd.utils.make_meta(y), stated, joint=False)
+    # Only a value can show that a column of text holds the dates.
+    named = stated.time_col is not None or TIME in y.columns
+    sample = dd.utils.make_meta(y) if named else y.head(1)
+    columns = find_columns(sample, stated, joint=False)
     if columns.time_col is None:
         time_col = TIME if stated.time_col is None else stated.time_col
         y = y.rename_axis(time_col).reset_index()
@@ -129,7 +132,7 @@ def _forecast(job: tuple, y: pd.DataFrame, past_X: Any, X: Any) -> pd.DataFrame:
     model, columns, h, levels, meta = job
     if y.empty:
         return meta
-    past = inputs.to_history(model.panel_, y, past_X, columns)
+    past = inputs.to_history(model.panel_, y, past_X, columns, part=True)
     return model.predict(h, X, levels, history=past)
 
 

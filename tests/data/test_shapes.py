@@ -190,3 +190,13 @@ def test_an_index_of_year_and_month_is_refused_clearly():
 
     with pytest.raises(rc.DataError, match="one index of dates"):
         rc.forecast(y.groupby([y.index.year, y.index.month]).sum(), 2)
+
+
+def test_a_test_set_numbered_from_zero_follows_the_training_set():
+    y = pd.Series(rc.datasets.load("airline").to_numpy())
+    model = rc.RBFForecaster(season_length=12).fit(y[:120])
+
+    renumbered = model.predict_one_step(y[120:].reset_index(drop=True))
+
+    assert renumbered.equals(model.predict_one_step(y[120:]))
+    assert list(model.predict_one_step(y).index) == list(y.index)

@@ -120,3 +120,22 @@ def test_dask_data_is_never_gathered_silently(shops, sales):
 def test_a_frame_without_ids_is_refused(sales):
     with pytest.raises(rc.DataError, match="long frame"):
         rc.forecast(split(sales[["ds", "y"]]), H)
+
+
+def test_a_sparse_series_alone_in_its_partition_keeps_the_fitted_step():
+    days = pd.date_range("2020-01-01", periods=90)
+    frame = pd.concat(
+        pd.DataFrame({"shop": name, "Datum": own.astype(str), "sold": own.day * 1.0})
+        for name, own in {
+            "daily": days,
+            "market": days[::7],
+            "rare": days[:9:4],
+        }.items()
+    ).reset_index(drop=True)
+
+    lazy = rc.forecast(dd.from_pandas(frame, npartitions=16), 3, id_col="shop")
+    result = lazy.compute(scheduler="sync").sort_values(["shop", "Datum"])
+
+    local = rc.forecast(frame, 3, id_col="shop")
+    assert list(result["Datum"]) == list(local["Datum"])
+    np.testing.assert_allclose(result["forecast"], local["forecast"])
