@@ -50,6 +50,7 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Return the network's outputs, shaped like the ``y`` it was fitted on."""
         check_is_fitted(self, "network_")
         with _as_data_error():
+            X = as_column(X) if self.n_features_in_ == 1 else X
             inputs = validate_data(self, X, dtype=np.float64, reset=False)
         return self.network_.predict(inputs)
 
@@ -71,6 +72,12 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _train(self, samples: Samples, rng: np.random.Generator) -> Network:
         raise NotImplementedError
+
+
+def as_column(X: ArrayLike) -> ArrayLike:
+    """Return a number or a vector as the samples of one input."""
+    values = np.asarray(X)
+    return values.reshape(-1, 1) if values.ndim < 2 else X
 
 
 def check_choice(value: Any, name: str, choices: Collection[str]) -> str:

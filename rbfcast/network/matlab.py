@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbfcast.network.base import check_positive
+from rbfcast.errors import DataError
+from rbfcast.network.base import as_column, check_positive
 from rbfcast.network.estimators import IncrementalRBFRegressor, RBFRegressor
 
 
@@ -21,12 +22,26 @@ def newrb(
     """
     return IncrementalRBFRegressor(
         max_centers, goal, _width(spread), validation_fraction=0, rank_with_bias=False
-    ).fit(X, y)
+    ).fit(_as_rows(X, y), y)
 
 
 def newrbe(X: ArrayLike, y: ArrayLike, spread: float = 1.0) -> RBFRegressor:
     """Pass through every sample, with a unit of ``newrb``'s on each and a bias."""
-    return RBFRegressor(centers="all", width=_width(spread), alpha=0.0).fit(X, y)
+    network = RBFRegressor(centers="all", width=_width(spread), alpha=0.0)
+    return network.fit(_as_rows(X, y), y)
+
+
+def _as_rows(X: ArrayLike, y: ArrayLike) -> ArrayLike:
+    """Take a plain vector as one input, and refuse MATLAB's samples as columns."""
+    inputs, targets = np.shape(X), np.shape(y)
+    columns_match = len(inputs) == 2 and inputs[1] > 1 and inputs[1:] == targets[-1:]
+    # A row vector of each would otherwise pass as one sample, and fit exactly.
+    if columns_match and (inputs[0] == 1 or inputs[0] != targets[0]):
+        raise DataError(
+            f"X has shape {inputs} and y has {targets}, so the samples seem to be "
+            "columns. Here they are rows: pass X.T and y.T."
+        )
+    return as_column(X)
 
 
 def _width(spread: float) -> float:

@@ -77,3 +77,13 @@ def test_units_on_every_sample_keep_the_order_of_their_widths(alpha):
 
     assert_array_equal(model.centers_, X[:20])
     assert_array_equal(model.widths_, widths)
+
+
+def test_priority_multiplies_the_squared_distance_of_each_pick():
+    priority = np.random.default_rng(1).lognormal(size=len(X))
+
+    centers = farthest_points(X, 20, priority)
+
+    for k in range(1, 20):
+        gaps = cdist(X, centers[:k], "sqeuclidean").min(axis=1)
+        assert_array_equal(centers[k], X[(gaps * priority).argmax()])

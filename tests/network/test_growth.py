@@ -142,3 +142,20 @@ def test_a_unit_falls_to_one_half_at_the_spread(design):
     basis = design([[0], [9]], [0, 1], spread=3).network_.basis
 
     assert basis.design(basis.centers[:1] + 3)[0, 1] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("train", [rc.newrb, rc.newrbe])
+def test_a_plain_vector_is_one_input(train):
+    x = np.arange(1.0, 9)
+
+    network = train(x, 2 * x)
+
+    assert network.predict(x) == pytest.approx(2 * x)
+    assert network.predict(3) == pytest.approx([6])
+
+
+@pytest.mark.parametrize("train", [rc.newrb, rc.newrbe])
+@pytest.mark.parametrize("shapes", [[(1, 8), (1, 8)], [(2, 8), (1, 8)], [(2, 8), 8]])
+def test_samples_in_columns_are_refused_with_the_way_out(train, shapes):
+    with pytest.raises(rc.DataError, match=r"pass X\.T"):
+        train(*map(np.ones, shapes))

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 from rbfcast.network import penalty
 from rbfcast.network.basis import Basis
 from rbfcast.network.samples import Samples
-from rbfcast.network.solver import RidgePath, gram_factor, qr_factor
+from rbfcast.network.solver import RidgePath, gram_factor, penalty_ladder, qr_factor
 
 PENALTIES = np.array([1e-3, 0.1, 10])
 
@@ -114,3 +114,19 @@ def test_the_number_of_threads_does_not_change_the_gram_matrix():
             factors.append(gram_factor(basis, *samples.arrays, dtype="float32"))
 
     assert_allclose(factors[0].T @ factors[0], factors[1].T @ factors[1], rtol=1e-10)
+
+
+def test_the_penalty_ladder_solves_each_stacked_problem():
+    basis, samples = problem(200, degree=1)
+    n = basis.n_columns
+    roughness = np.triu(np.random.default_rng(1).normal(size=(n, n)))
+    factor = qr_factor(basis, samples.inputs, samples.targets)
+    original = factor.copy()
+
+    ladder = penalty_ladder(factor, roughness, PENALTIES)
+
+    targets = np.vstack([samples.targets, np.zeros((n, 2))])
+    for alpha, weights in zip(PENALTIES, ladder, strict=True):
+        design = np.vstack([basis.design(samples.inputs), np.sqrt(alpha) * roughness])
+        assert_allclose(weights, np.linalg.lstsq(design, targets)[0], atol=1e-9)
+    assert_allclose(factor, original)
