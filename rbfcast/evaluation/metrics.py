@@ -86,11 +86,11 @@ def skill(mase: Array, reference: Array) -> Array:
     return np.where(mase == reference, 0, 1 - ratios)
 
 
-def autocorrelation(residuals: Array, n_lags: int) -> Vector:
-    """Return lags 1 to ``n_lags``, pooled over rows; NaN marks missing residuals."""
-    known = ~np.isnan(residuals)
-    means = np.nan_to_num(average(residuals, known, 1))
-    centered = np.where(known, residuals - means[:, None], 0)
+def autocorrelation(values: Array, n_lags: int) -> Vector:
+    """Return lags 1 to ``n_lags``, pooled over rows; NaN marks missing values."""
+    known = ~np.isnan(values)
+    means = np.nan_to_num(average(values, known, 1))
+    centered = np.where(known, values - means[:, None], 0)
     products = [
         np.sum(centered[:, k:] * centered[:, :-k]) for k in range(1, n_lags + 1)
     ]

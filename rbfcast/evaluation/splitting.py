@@ -120,7 +120,7 @@ def make_plan(
         length = end - int(np.median(batch.starts))
         # Testing on at most the later half leaves enough to learn from.
         room = max(length - max(length // 2, window or 0, MIN_TRAINING) - h, 0)
-        # Windows overlap only if too few fit side by side to test a lead.
+        # Windows overlap only if fewer than three fit side by side.
         step = step or min(h, max(room // (MIN_SEPARATE_WINDOWS - 1), 1))
         most = max(WINDOWS, SCORED_VALUES // h)
         most = WINDOWS_IF_LARGE if len(rows) > LARGE_ROWS else most

@@ -12,7 +12,8 @@ from rbfcast.evaluation.significance import MIN_SEPARATE_WINDOWS
 SIGNIFICANCE = 0.05
 # No one would choose a model for a smaller difference in error.
 TIE = 0.01
-N_CHOICES = 3
+# A longer list of models or settings is not read.
+N_NAMED = 3
 
 
 def write_verdict(scores: pd.DataFrame, subject: str, n_windows: int) -> str:
@@ -28,7 +29,12 @@ def write_verdict(scores: pd.DataFrame, subject: str, n_windows: int) -> str:
     ours, best = ranked.loc[subject, "mase"], rivals["mase"].iloc[0]
     significant = rivals["p_value"] < SIGNIFICANCE
     better = rivals["mase"][rivals["mase"] < ours]
-    thin = f"the evidence from {n_windows} backtest{'s' * (n_windows > 1)} is too thin"
+    thin = (
+        f"the evidence from {n_windows} backtest{'s' * (n_windows > 1)} is too thin "
+        "to rule out chance"
+    )
+    if beaten := list(rivals.index[significant & (rivals["mase"] > ours)]):
+        thin += f"; it clearly beats {_listed(beaten)}"
     if abs(ours - best) <= TIE * max(ours, best):
         return (
             f"{subject} and {rivals.index[0]} tie: their errors are within {TIE:.0%}."
@@ -39,14 +45,20 @@ def write_verdict(scores: pd.DataFrame, subject: str, n_windows: int) -> str:
         )
         if significant.all():
             return f"Use {subject}: its error is {lead}, and its lead is significant."
-        return f"{subject} has the lowest error, {lead}, but {thin} to rule out chance."
+        return f"{subject} has the lowest error, {lead}, but {thin}."
     proven = better[significant[better.index]]
     rival = (better if proven.empty else proven).index[0]
     loss = f"loses to {rival}, whose error is {_saving(better[rival], ours)} lower"
     if proven.empty:
         rank = f"{1 + len(better)} of {len(ranked)}"
-        return f"{subject} ranks {rank} and {loss}, but {thin} to rule out chance."
+        return f"{subject} ranks {rank} and {loss}, but {thin}."
     return f"Do not use {subject} here: it {loss}, and the gap is significant."
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > N_NAMED:
+        return f"{len(names)} other models"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _saving(lower: float, higher: float) -> str:
@@ -98,6 +110,6 @@ def describe_choices(choices: Counter[str]) -> str:
     """Return the settings that a model chose most often."""
     if len(choices) == 1:
         return next(iter(choices))
-    common = [f"{text} in {n:,} series" for text, n in choices.most_common(N_CHOICES)]
+    common = [f"{text} in {n:,} series" for text, n in choices.most_common(N_NAMED)]
     others = len(choices) - len(common)
     return "; ".join(common + [f"and {others:,} other forms"] * (others > 0))

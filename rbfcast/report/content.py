@@ -28,7 +28,7 @@ def numbers(values: pd.Series, digits: int = 3) -> list[str]:
     decimals = max(digits - 1 - power, 0)
     # Values far from the typical one would otherwise lose their digits, or run long.
     plain = (values == 0) | values.abs().between(max(10 ** (1 - decimals), 1e-5), 1e9)
-    templates = np.where(plain, f"{{:z,.{decimals}f}}", "{:#.2g}")
+    templates = np.where(plain, f"{{:z,.{decimals}f}}", f"{{:#.{digits}g}}")
     return [_cell(*pair) for pair in zip(values, templates, strict=True)]
 
 

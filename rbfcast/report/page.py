@@ -41,7 +41,7 @@ def to_html(result: Comparison) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    labels, examples = result.backtests.labels, _examples(result)
+    labels = result.backtests.labels
     best = next((name for name in result.scores.index if name in result.outlooks), None)
     return environment.get_template("page.html").render(
         result=result,
@@ -57,7 +57,7 @@ def to_html(result: Comparison) -> str:
         ahead=content.ahead(result.outlook(best, 0))
         if best and len(labels) == 1
         else None,
-        plots=_plots(result, examples),
+        plots=_plots(result),
         version=__version__,
     )
 
@@ -85,9 +85,10 @@ def _examples(result: Comparison) -> dict[int, str]:
     }
 
 
-def _plots(result: Comparison, examples: dict[int, str]) -> dict[str, list[Plot]]:
+def _plots(result: Comparison) -> dict[str, list[Plot]]:
     """Draw the plots of each section; a section with nothing to show gets none."""
     plots: dict[str, list[Plot]] = defaultdict(list)
+    examples = _examples(result)
 
     def add(section: str, caption: str, draw: Callable[..., None], *args: Any) -> None:
         figure = Figure(PLOT_INCHES, layout="constrained")

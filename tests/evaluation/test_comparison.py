@@ -101,6 +101,16 @@ def test_the_verdict_follows_the_evidence(ours, theirs, n_windows, words):
     assert pd.Series([verdict]).str.contains(words).item(), verdict
 
 
+def test_a_thin_verdict_still_names_the_models_that_are_clearly_worse():
+    levels = {"RBF": 10.2, "close": 9.9, "high": 15, "low": 0}
+
+    result = rc.compare(NOISE, 5, 6, {k: constant(v) for k, v in levels.items()})
+
+    assert (
+        "too thin to rule out chance; it clearly beats high and low" in result.verdict
+    )
+
+
 def test_users_models_are_named_and_run_beside_the_networks():
     def last(y, h):
         return [y[-1]] * h

@@ -50,4 +50,4 @@ def test_csv_holds_the_scores_and_no_formula(result):
 def test_a_far_better_model_keeps_the_digits_of_its_score():
     cells = numbers(pd.Series([0.00042, 0.074, 1.31, 1.33, 3.35]))
 
-    assert cells == ["0.00042", "0.074", "1.31", "1.33", "3.35"]
+    assert cells == ["0.000420", "0.0740", "1.31", "1.33", "3.35"]

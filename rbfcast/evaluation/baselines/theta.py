@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 
 from rbfcast.arrays import Matrix, Vector
 from rbfcast.evaluation.baselines.seasonal import interpolate, seasonal_indices
+from rbfcast.evaluation.metrics import autocorrelation
 
 ALPHAS = np.linspace(0.1, 0.99, 19)
 # The test for a season: the one-sided 5% point of the normal distribution.
@@ -78,9 +79,7 @@ def _components(values: Vector, alpha: float) -> tuple[Vector, Vector, Vector]:
 
 def _is_seasonal(values: Vector, season: int) -> bool:
     """Whether the autocorrelation at the season's lag is significant."""
-    centered = np.nan_to_num(values - np.nanmean(values))
-    products = [centered[k:] @ centered[: len(values) - k] for k in range(season + 1)]
-    acf = np.array(products[1:]) / (products[0] + TINY)
+    acf = autocorrelation(values[None], season)
     error = np.sqrt((1 + 2 * np.sum(acf[:-1] ** 2)) / len(values))
     return bool(abs(acf[-1]) > SEASON_CRITICAL * error)
 
