@@ -219,26 +219,24 @@ class RBFForecaster:
         """Sentences on what was filled in or left out."""
         return self.panel_.notes
 
+    # The next methods work on panels and arrays, for backtests and adapters.
+
     def read(self, y: Any, X: Any = None) -> Panel:
         """Check data under this model's column options, without fitting."""
         columns = vars(self._columns)
         return inputs.to_panel(y, X, freq=self.freq, joint=self.joint, **columns)
 
-    def seasons(self, panel: Panel) -> tuple[float, ...] | None:
-        """Return the stated season lengths, or else those of the panel's calendar."""
-        stated = self.season_length
-        return panel.seasons if stated is None else options.check_seasons(stated)
-
     def settings(self, panel: Panel) -> Settings:
         """Check the options, and return them as the engine takes them."""
         options.check_bounds(self.bounds)
-        joint, horizon = panel.state is not None, self.horizon
+        joint = panel.state is not None
+        horizon, stated = self.horizon, self.season_length
         return Settings(
             options.check_method(self.method, self.lags, self.network, joint),
             options.check_lags(self.lags),
             self.network,
             None if horizon is None else check_count(horizon, "horizon", MAX_HORIZON),
-            self.seasons(panel),
+            panel.seasons if stated is None else options.check_seasons(stated),
             options.check_seed(self.random_state),
         )
 

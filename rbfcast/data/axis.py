@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -42,7 +42,7 @@ class Times:
     offsets: Indices
     place: Callable[[int], str]
 
-    @property
+    @cached_property
     def same_series(self) -> Indices:
         """Whether each row but the last has the next in its series."""
         same = np.ones(len(self.ticks) - 1, dtype=bool)

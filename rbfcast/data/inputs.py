@@ -92,7 +92,8 @@ def future_regressors(panel: Panel, X: Any, h: int) -> Array:
 def regressors_at(panel: Panel, X: Any, ahead: Matrix) -> Array:
     """Return the regressors at future positions of shape (n_series, h)."""
     h, positions = ahead.shape[1], ahead.ravel()
-    if not uses_regressors(panel.coding, X):
+    require_match(panel.coding, X)
+    if X is None:
         return np.empty((len(panel), h, 0))
     given = Regressors.read(X, panel.layout)
     series, numbers = np.divmod(np.arange(ahead.size), h)
@@ -111,8 +112,8 @@ def regressors_at(panel: Panel, X: Any, ahead: Matrix) -> Array:
     return coded.reshape(len(panel), h, -1)
 
 
-def uses_regressors(coding: Coding, X: Any) -> bool:
-    """Return whether there are regressors, if ``X`` and the model agree on that."""
+def require_match(coding: Coding, X: Any) -> None:
+    """Refuse an ``X`` that the model has no use for, or the lack of one it needs."""
     if coding.names and X is None:
         raise DataError(
             f"The model uses the regressors {list(coding.names)}. Pass their values "
@@ -123,7 +124,6 @@ def uses_regressors(coding: Coding, X: Any) -> bool:
             "The model was fitted without regressors. Leave X out, or pass it to fit "
             "too: extra columns of y are regressors only if X names them."
         )
-    return X is not None
 
 
 def _build(table: Table, rows: Observations, X: Any, coding: Coding | None) -> Panel:
@@ -189,15 +189,16 @@ def _past_regressors(
     The table's own extra columns come before those of ``X``.
     """
     own = [] if table.extras is None else [(table.extras, rows.table_rows)]
-    if coding is None and X is not None:
-        frame = _without_targets(Regressors.read(X, table.layout).frame, table)
+    given = None if X is None else Regressors.read(X, table.layout)
+    if coding is None and given is not None:
+        frame = _without_targets(given.frame, table)
         coding = Coding.of(frame, *(extras for extras, _ in own))
     coding = coding or Coding()
     if coding.names and own and set(coding.names) <= set(own[0][0].columns):
         return coding, coding.encode(own)
-    if not uses_regressors(coding, X):
+    require_match(coding, X)
+    if given is None:
         return coding, np.empty((len(rows.series), 0))
-    given = Regressors.read(X, table.layout)
     found = given.find(rows.axis, rows.ids, rows.series, rows.ticks(), rows.table_rows)
     require_rows((found < 0) & ~has_gap(rows.values), rows.place)
     return coding, coding.encode([*own, (given.frame, found)])

@@ -13,6 +13,7 @@ from rbfcast.data.files.numbers import Notation, parse_numbers
 from rbfcast.data.files.resampling import AGGREGATES, merge_rows, resample_rows
 from rbfcast.data.files.roles import Names, listed, match_columns
 from rbfcast.data.files.times import drop_footer, find_time, in_time_zone, read_times
+from rbfcast.data.tables import ID, TARGET, TIME
 from rbfcast.errors import DataError
 
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -137,7 +138,7 @@ def read_series(
     reading = read_file(path, ReadOptions(target_col, **options))
     result = reading.select([*reading.targets, *reading.regressors])
     if reading.id_col:
-        result.columns = ["unique_id", "ds", "y", *reading.regressors]
+        result.columns = [ID, TIME, TARGET, *reading.regressors]
     elif result.shape[1] == 1:
         result = result.iloc[:, 0]
     result.attrs["notes"] = reading.notes
@@ -234,7 +235,7 @@ def _read_keys(
     if times is not None and zone:
         times = in_time_zone(times, labels, zone)
     named = len(time) == 1 and not re.fullmatch(r"column \d+|index", time[0])
-    keys = {"/".join(ids): labels, time[0] if named else "ds": times}
+    keys = {"/".join(ids): labels, time[0] if named else TIME: times}
     return {name: column for name, column in keys.items() if column is not None}
 
 

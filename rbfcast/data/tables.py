@@ -241,9 +241,9 @@ def _time_column(frame: pd.DataFrame, columns: Columns) -> Hashable:
         return name
     taken = (_first(columns.id_col, ID), columns.target_col)
     found = dated_columns(frame, *taken)
-    if not found and frame.shape[1] > 1 and not _is_temporal(frame.index.dtype):
-        found = [name for name in frame if str(name).lower() in _TIME_NAMES]
-    found = [name for name in found if name not in taken]
+    if found or (frame.shape[1] > 1 and not _is_temporal(frame.index.dtype)):
+        free = found or [name for name in frame if name not in taken]
+        found = [name for name in free if str(name).lower() in _TIME_NAMES] or found
     if len(found) > 1:
         raise DataError(f"Any of the columns {found} could be the time. Pass time_col.")
     return found[0] if found else None

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rbfcast.data import inputs
+from rbfcast.data.panel import Panel
 from rbfcast.data.regressors import is_numeric
 from rbfcast.data.results import result_names
 from rbfcast.data.sampling import choose_series
@@ -47,7 +48,7 @@ def predict_partitions(
     y, past_X = model.partitions_ if history is None else (history, X)
     y, columns = as_long(y, model)
     coding = model.panel_.coding
-    inputs.uses_regressors(coding, X)
+    inputs.require_match(coding, X)
     own = [name for name in coding.names if name in y.columns]
     y = y[[*vars(columns).values(), *own]]
     if len(own) == len(coding.names):
@@ -136,5 +137,5 @@ def _forecast(job: tuple, y: pd.DataFrame, past_X: Any, X: Any) -> pd.DataFrame:
     return model.predict(h, X, levels, history=past)
 
 
-def _emptied(panel: Any) -> Any:
+def _emptied(panel: Panel) -> Panel:
     return panel.take(np.arange(0))

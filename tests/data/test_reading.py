@@ -273,6 +273,14 @@ def test_another_encoding_is_named_and_must_fit():
             read_series(io.BytesIO(data), encoding=wrong)
 
 
+def test_a_name_that_begins_like_a_month_is_no_date():
+    rows = [f"market {i},2020-0{month}-01,{i}" for i in range(9) for month in (1, 2, 3)]
+
+    frame = read("\n".join(["outlet,when,sales", *rows]))
+
+    assert frame["unique_id"].unique().tolist() == [f"market {i}" for i in range(9)]
+
+
 def test_two_columns_name_a_series_in_long_and_wide_tables():
     keys = [(store, item) for store in "NS" for item in (1, 2)]
     years = range(2001, 2007)

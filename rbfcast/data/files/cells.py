@@ -20,12 +20,14 @@ MISSING = (
     "|[-\N{EN DASH}\N{EM DASH}.?]+)"
 )
 _MISSING = re.compile(MISSING)
+# Only a month's own ending may follow, or "market 1" and "decor 2" would be dates.
+_MONTH = f"(?:{'|'.join(MONTHS)})(?:r?uary?|ch|il|[eiyt]|ust|t?ember|ober)?"
 _DATE = re.compile(
     r"(?i)(?:[a-z]{3,9},? )?(?:"
     r"\d{1,4}[-/]\d{1,2}\b.*|\d{1,2}[-/]\d{4}|\d{4}年.*"
     r"|(?:\d{1,2}\. ?\d{1,2}\. ?(?:\d\d|\d{4})|\d{4}\.\d{1,2}\.\d{1,2})\b.*"
     r"|\d{4}\W?[qmw]\d{1,2}|(?:q\d|\dq)\W?\d{2,4}|\d{8}t\d{4}.*"
-    rf"|(?=.*\d)(?:\d+(?:st|nd|rd|th)?\W*)?(?:{'|'.join(MONTHS)})[a-z]{{0,6}}(?:[\W\d].*)?"
+    rf"|(?=.*\d)(?:\d+(?:st|nd|rd|th)?\W*)?{_MONTH}(?:[\W\d].*)?"
     r")"
 )
 _NUMBER = re.compile(r"(?i)\W*(?:\d[\d\W]*(?:e[-+]?\d+)?|inf|infinity)")

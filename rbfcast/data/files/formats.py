@@ -78,12 +78,12 @@ def read_raw_table(
         return _read_parquet(pa.BufferReader(data))
     if data.startswith(b"PK\x03\x04"):
         return _read_workbook(data, sheet)
-    if encoding or not data.isascii():  # Spares two large copies and an import.
-        data = _decode(data, encoding, notes).encode()
+    if encoding or not data.isascii():  # Spares a large copy and an import.
+        data = _as_utf8(data, encoding, notes)
     return _read_csv(data, delimiter)
 
 
-def _decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
+def _as_utf8(data: bytes, encoding: str | None, notes: list[str]) -> bytes:
     from bs4.dammit import UnicodeDammit
 
     # A byte-order mark decides, or else the first that fits, as Latin-1 always does.
@@ -98,7 +98,7 @@ def _decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         )
     if used in allowed[1:]:
         notes.append(f"Read the text as {used}. If names look wrong, set its encoding.")
-    return str(text.unicode_markup)
+    return data if used == "utf-8" else str(text.unicode_markup).encode()
 
 
 def _read_parquet(source: Path | pa.BufferReader) -> RawTable:
