@@ -135,7 +135,7 @@ def by_column(values: Array) -> Array:
 
 def seasons_of(base: RBFForecaster, past: Panel) -> tuple[float, ...]:
     """Return the stated or calendar seasons, or else those that ``past`` shows."""
-    seasons = base.seasons(past)
+    seasons = base.settings(past).seasons
     return detect_seasons(past.batch) if seasons is None else seasons
 
 
