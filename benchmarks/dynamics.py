@@ -90,7 +90,7 @@ def attractor_rows(folder, every):
 
 def gilpin_rows(folder, every):
     peer = pd.read_csv(folder / "gilpin_nbeats.csv", index_col="system")[::every]
-    for points in (100, 15):
+    for points in (15, 100):
         series = np.load(folder / f"gilpin_{points}.npz")
 
         def smape(name, system, series=series):

@@ -7,8 +7,9 @@ from rbfcast.engine.batch import Batch
 from rbfcast.engine.transforms import CERTAIN_TREND, longest_series, trend_share
 from rbfcast.network.basis import Basis
 
-# The longest series of a panel vote, each with this many of its latest values.
-VOTERS, RECENT = 5, 1500
+# Some of the longer series of a panel vote, each with this many of its latest
+# values. One network must serve all, so a bare majority is not enough.
+VOTERS, RECENT, MAJORITY = 5, 1500, 0.75
 # Fewer values than this cannot show a linear rule, or a nonlinear one. Series with
 # a calendar must be longer, since chaos is rare among them.
 FEWEST_LINEAR, FEWEST_NONLINEAR, FEWEST_SEASONAL = 24, 100, 140
@@ -34,9 +35,10 @@ def looks_deterministic(batch: Batch, seasons: tuple[float, ...], stated: bool) 
     stated = stated and bool(seasons)
     if batch.lengths.max() < (FEWEST_SEASONAL if stated else FEWEST_LINEAR):
         return False
-    voters = longest_series(batch, VOTERS, RECENT)
+    longer = longest_series(batch, max(len(batch) // 2, VOTERS), RECENT)
+    voters = longer[:: -(-len(longer) // VOTERS)]
     votes = sum(_follows_rule(values[:, 0], seasons, stated) for values in voters)
-    return 2 * votes > len(voters)
+    return votes >= MAJORITY * len(voters)
 
 
 def _follows_rule(values: Vector, seasons: tuple[float, ...], stated: bool) -> bool:

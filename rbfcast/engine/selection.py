@@ -77,12 +77,9 @@ def _pasts(batch: Batch, origins: Indices) -> Batch:
     """Return a batch with a series for each origin: the rows before it."""
     series = batch.series_of(origins - 1)
     firsts = np.maximum(batch.offsets[series], origins - LONGEST_PAST)
-    firsts += np.array(
-        [
-            np.isnan(batch.values[f:o, 0]).argmin()
-            for f, o in zip(firsts, origins, strict=True)
-        ]
-    )
+    for i, origin in enumerate(origins):
+        # A series may not start with a gap.
+        firsts[i] += np.isnan(batch.values[firsts[i] : origin, 0]).argmin()
     rows = ranges(firsts, origins - firsts)
     offsets = np.append(0, np.cumsum(origins - firsts))
     starts = batch.starts[series] + firsts - batch.offsets[series]

@@ -61,7 +61,7 @@ class Stretch:
             return changes[..., n_back:, :]
         shape = (*states.shape[:-2], *self.levels.shape[1:])
         levels = np.broadcast_to(self.levels, shape).copy()
-        for t in np.isnan(self.levels[:, difference:]).any(axis=(0, 2)).nonzero()[0]:
+        for t in np.flatnonzero(np.isnan(self.levels[:, difference:]).any(axis=(0, 2))):
             known = levels[..., t + difference, :]
             guess = levels[..., t, :] + changes[..., t, :]
             np.copyto(known, guess, where=np.isnan(known))
@@ -245,7 +245,10 @@ def _fit_transform(batch: Batch, series: list[Matrix], difference: int) -> Trans
     spreads[spreads == 0] = np.inf
     parts = zip(changes, means, spreads, strict=True)
     states = np.concatenate([(part - mean) / spread for part, mean, spread in parts])
-    low, high = np.fmin.reduce(states, initial=0), np.fmax.reduce(states, initial=0)
+    # Series that were not examined may vary where these do not.
+    least = 0 if shared else 2
+    low = np.fmin.reduce(states, initial=-least)
+    high = np.fmax.reduce(states, initial=least)
     margin = MARGIN * np.where(high > low, high - low, 1)
     spread = np.median([_moments(values)[1] for values in series] / spreads, axis=0)[0]
     regressors = batch.regressors[:: len(batch.regressors) // VALUES_EXAMINED + 1]

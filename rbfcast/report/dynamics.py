@@ -107,7 +107,7 @@ def _draw_embedding(ax: Axes, model: IteratedModel, states: Matrix) -> None:
     embedding, network = model.recurrence.embedding, model.recurrence.network
     columns = np.arange(len(embedding.entries))
     if isinstance(network, Committee):
-        network, columns = network.networks[0], network.columns[0]
+        columns, network = network.columns[0], network.networks[0]
     columns = columns[columns < len(embedding.lags) * embedding.n_dims]
     lags = embedding.lags[columns // embedding.n_dims]
     centers = network.basis.centers if isinstance(network, Network) else None
@@ -126,8 +126,8 @@ def _draw_embedding(ax: Axes, model: IteratedModel, states: Matrix) -> None:
         rug = np.full(len(centers), model.transform.low[0])
         ax.plot(centers[:, pair[0]], rug, "|", color=COLORS[0], label="centers")
     elif centers is not None:
-        style = {"color": COLORS[0], "markersize": 3, "fillstyle": "none", "mew": 0.6}
-        ax.plot(*centers[:, pair].T, "o", label="centers", **style)
+        x, y = centers[:, pair].T
+        ax.plot(x, y, "o", color=COLORS[0], ms=3, mfc="none", mew=0.6, label="centers")
     ax.set(xlabel=f"{labels[0]}, standardized", ylabel=labels[1])
     ax.spines[["top", "right"]].set_visible(False)
 

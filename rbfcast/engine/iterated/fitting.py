@@ -16,7 +16,12 @@ from rbfcast.engine.iterated.uncertainty import calibrate
 from rbfcast.engine.model import Settings
 from rbfcast.engine.screening import looks_deterministic
 from rbfcast.engine.seasons import complete_seasons
-from rbfcast.engine.transforms import Transform, canonical_order, propose_transforms
+from rbfcast.engine.transforms import (
+    LONGEST_DIFFERENCE,
+    Transform,
+    canonical_order,
+    propose_transforms,
+)
 from rbfcast.engine.windows import lag_steps
 from rbfcast.network.basis import Basis, Network
 
@@ -24,6 +29,8 @@ from rbfcast.network.basis import Basis, Network
 SPANS, MAX_INPUTS = (1, 2, 3, 4, 6, 9, 13, 18, 27, 40, 60, 90, 135), 45
 # With fewer transformed values than this, the forecast is their mean.
 FEWEST_VALUES = 8
+# With this many values, validation chooses the transform however long the season.
+OVERRULING_VALUES = 120
 # Folds are added until about this many values, over N_PARTS, are held out.
 FOLDED_VALUES = 5000
 # Designs are scored over the user's horizon, kept within these steps: a network
@@ -48,7 +55,7 @@ def fit_iterated(batch: Batch, settings: Settings) -> Fit:
     """Fit the iterated model that forecast held-out values best."""
     seasons = complete_seasons(batch, settings.seasons or ())
     transforms = propose_transforms(batch, seasons)
-    holdouts = _hold_out(batch, transforms, settings)
+    holdouts = _hold_out(batch, transforms, replace(settings, seasons=seasons))
     holdout, options = holdouts[0]
     if len(holdout.states) < FEWEST_VALUES or not holdout.states.any():
         return _finish(holdout, {}, _steady(holdout), settings)
@@ -75,9 +82,9 @@ def _hold_out(
     longest, n_dims = int(batch.lengths.max()), batch.values.shape[1]
     n_folds = int(np.clip(FOLDED_VALUES // len(batch.values), 1, N_PARTS))
     # Too little would be held out to overrule the likeliest transform.
-    if longest < 4 * transforms[0].difference + 4 * FEWEST_VALUES:
+    if longest < min(4 * (transforms[0].difference + FEWEST_VALUES), OVERRULING_VALUES):
         transforms = transforms[:1]
-    options = [_lag_options(t, longest, n_dims, settings.lags) for t in transforms]
+    options = [_lag_options(t, longest, n_dims, settings) for t in transforms]
     pairs = list(zip(transforms, options, strict=True))
     skip = min(max(t.difference + lags[-1][0] for t, lags in pairs), longest // 2)
     return [
@@ -87,21 +94,25 @@ def _hold_out(
 
 
 def _lag_options(
-    transform: Transform, longest: int, n_dims: int, given: Any
+    transform: Transform, longest: int, n_dims: int, settings: Settings
 ) -> list[tuple[int, ...]]:
     """Return sets of lags, shortest first, without those too long for the data."""
-    season, n = transform.difference, longest - transform.difference
-    if given is not None:
-        lags = lag_steps(given)
-        return [tuple(lags[lags < n - 1].tolist()) or (1,)]
-    # A seasonal difference leaves last season's noise, which these lags undo.
-    echoes = {lag for lag in (season, season + 1, 2 * season) if 1 < lag <= n // 4}
-    n_lags, options = max(MAX_INPUTS // n_dims, 2), []
-    for span in SPANS:
-        if span <= max(n // 6, 1):
-            lags = set(range(1, span + 1, -(-span // n_lags)))
-            options.append(tuple(sorted(lags | echoes if season > 1 else lags)[::-1]))
-    return list(dict.fromkeys(options))
+    difference, n = transform.difference, longest - transform.difference
+    if settings.lags is not None:
+        given = lag_steps(settings.lags)
+        return [tuple(given[given < n - 1].tolist()) or (1,)]
+    # These lags carry a season, or undo the noise that its difference leaves. An
+    # attractor's own cycle needs none.
+    seasons = [round(s) for s in settings.seasons or () if s <= LONGEST_DIFFERENCE]
+    if not difference and settings.network is None:
+        seasons = []
+    echoes = {s + shift for s in seasons for shift in (0, 1)}
+    echoes |= {2 * difference} if difference > 1 else set()
+    echoes = {lag for lag in echoes if lag <= n // 4}
+    n_lags = max(MAX_INPUTS // n_dims, 2)
+    spans = [span for span in SPANS if span <= max(n // 6, 1)]
+    options = [echoes.union(range(1, span + 1, -(-span // n_lags))) for span in spans]
+    return list(dict.fromkeys(tuple(sorted(lags, reverse=True)) for lags in options))
 
 
 def _steady(holdout: Holdout) -> Recurrence:
@@ -164,6 +175,7 @@ def _finish(holdout: Holdout, held: Held, final: Recurrence, settings: Settings)
         h = most if settings.network is None else max(settings.horizon or 0, fewest)
         h = min(h, most, max(2 * holdout.room.max() // 3, 1))
         errors = holdout.errors(held, CALIBRATED_ERRORS // max(h, 50), h)
-    uncertainty = calibrate(errors, holdout.states, transform)
+    n_held = int(np.isin(holdout.parts, list(held)).sum())
+    uncertainty = calibrate(errors, holdout.states, transform, n_held)
     seasons = (float(transform.difference),) if transform.difference > 1 else ()
     return Fit(IteratedModel(seasons, transform, final, uncertainty), holdout, held)

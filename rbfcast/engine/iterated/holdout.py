@@ -95,7 +95,7 @@ class Holdout:
         kept = observed & ~np.isnan(inputs).any(axis=1)
         if kept.sum() < min(ENOUGH_WINDOWS, observed.sum() / 2):
             kept, inputs = observed, np.nan_to_num(inputs)
-        chosen = evenly(kept.nonzero()[0], limit)
+        chosen = evenly(np.flatnonzero(kept), limit)
         return Rows(inputs[chosen], targets[chosen], self.parts[chosen])
 
     def scores(self, held: Held, count: int, h: int) -> Vector:

@@ -20,8 +20,8 @@ from rbfcast.parallel import map_blocks
 GAP_STEPS = 100
 # A block of tracks is about as wide as a network of this many units.
 TRACK_COST = 256
-# Paths enough to measure their own spread.
-MATCHED_PATHS = 400
+# Paths enough to measure their own spread, and the steps that memory allows them.
+MATCHED_PATHS, MATCHED_STEPS = 400, 20_000
 # More runs of lags than this are only counted.
 MAX_RUNS_LISTED = 8
 
@@ -57,7 +57,7 @@ class IteratedModel:
     def simulate(
         self, past: Batch, future: Array, n_paths: int, rng: np.random.Generator
     ) -> Array:
-        if not self.transform.difference:
+        if not self.transform.difference or future.shape[1] > MATCHED_STEPS:
             return self._shocked_paths(past, future, n_paths, rng)
         # Summed changes magnify any flaw in the shocks, so the paths are stretched
         # about the forecast until they agree with the 80% interval.
@@ -75,18 +75,14 @@ class IteratedModel:
 
         def predict_block(block: slice) -> Matrix:
             future = regressors_from(batch, origins[block], 1)
-            return self.forecast(batch, origins[block], future)[:, 0]
+            stretch, tracks = self._start(batch, origins[block], future)
+            self.recurrence.forecast(tracks, 1)
+            return stretch.restore(tracks[..., : batch.values.shape[1]])[:, 0]
 
         if len(origins):
             blocks = map_blocks(predict_block, len(origins), TRACK_COST)
             predicted[has_past] = np.concatenate(blocks)
         return predicted
-
-    def forecast(self, batch: Batch, origins: Indices, future: Array) -> Array:
-        """Return (n_origins, h, n_dims) from the rows before each origin."""
-        stretch, tracks = self._start(batch, origins, future)
-        self.recurrence.forecast(tracks, future.shape[1])
-        return stretch.restore(tracks[..., : batch.values.shape[1]])
 
     def describe(self) -> dict[str, str]:
         network = _describe_network(self.recurrence.network)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Orbit:
             max(span, FOLLOWED_STEPS),
         )
         is_lost = self._lost(watched)
-        lost = is_lost.any(axis=1).nonzero()[0]
+        lost = np.flatnonzero(is_lost.any(axis=1))
         n_windows = len(self.states) - span - count
         if not len(lost) or n_windows < 1:
             return False
@@ -53,7 +54,7 @@ class Orbit:
 
     def _lost(self, watched: Array) -> Indices:
         """Mark the steps at the edge of the range, and the last of a block at rest."""
-        lost = ((watched <= self.low) | (watched >= self.high)).any(axis=2)
+        lost: Any = ((watched <= self.low) | (watched >= self.high)).any(axis=2)
         resting = _movements(watched) < self._least_movement
         if not resting.any():
             return lost

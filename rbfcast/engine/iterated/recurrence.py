@@ -161,17 +161,17 @@ class Recurrence:
             return
         values = tracks[:, span:, : self.embedding.n_dims].swapaxes(0, 1)
         unknown = np.isnan(values)
-        partly_known = (~unknown.all(axis=(1, 2))).tolist()
+        partly_known = set(np.flatnonzero(~unknown.all(axis=(1, 2))).tolist())
         flat, size = tracks.reshape(n_tracks, -1), entries.max() + 1
         windows = sliding_window_view(flat, size, axis=1)[:, ::width].swapaxes(0, 1)
         whole = np.array_equal(entries, np.arange(size))
         low, high = (np.tile(edge, (n_tracks, 1)) for edge in (self.low, self.high))
-        for t in unknown.any(axis=(1, 2)).nonzero()[0].tolist():
+        for t in np.flatnonzero(unknown.any(axis=(1, 2))).tolist():
             step = predict(windows[t] if whole else windows[t][:, entries])
             if shocks is not None:
                 step += shocks[:, t]
             np.fmax(step, low, step)
-            if partly_known[t]:
+            if t in partly_known:
                 np.fmin(step, high, values[t], where=unknown[t])
             else:
                 np.fmin(step, high, values[t])

@@ -27,13 +27,15 @@ MAX_TRIALS, PATIENCE = 24, 12
 # Origins that score a trial.
 N_ORIGINS = 40
 # Penalties a row: all for the first design, then a few around the best so far.
-FIRST_PENALTIES = 10.0 ** np.arange(-22, 1, 2)
+FIRST_PENALTIES = 10.0 ** np.arange(-22, 3, 2)
 COARSE_MOVES, FINE_MOVES = 30.0 ** np.arange(-2, 3), 8.0 ** np.arange(-2, 3)
 GROWTH_MOVES = 100.0 ** np.arange(-3, 3)
 # Noisy data wants penalties above this, and its best one is sharply marked.
 NOISY_PENALTY = 1e-7
 # Scores this close, about 2% in error, count as equal.
 TIE = 0.02
+# Nonlinear designs win by luck on few rows, so this over the rows is added.
+LUCK = 8
 # A score that still falls this fast at the smallest penalty is followed down.
 STEEP = 0.25
 # The first window spans this many times the decorrelation lag: about half a cycle.
@@ -121,11 +123,13 @@ class Search:
 
     def _grow(self, best: Trial) -> None:
         """Try many more centers, if the search's number was the limit."""
-        if best.design.n_centers == SEARCH_CENTERS < len(self.holdout.rows):
-            design = replace(best.design, n_centers=FINAL_CENTERS)
+        n_centers = min(FINAL_CENTERS, len(self.holdout.rows) // 2)
+        if best.design.n_centers == SEARCH_CENTERS < n_centers:
+            design = replace(best.design, n_centers=n_centers)
             # On many lags, that many wide units are too alike for float64.
             if self.holdout.n_dims == 1:
-                design = replace(design, width=min(design.width, NARROW))
+                widest = NARROW * FINAL_CENTERS / n_centers
+                design = replace(design, width=min(design.width, widest))
             penalties, guide = best.penalty * GROWTH_MOVES, _last(best.held)
             self.trials[design] = self._try(design, penalties, guide)
 
@@ -198,7 +202,8 @@ class Search:
             return with_set(trainer.fit(None, penalties[best : best + 1]), 0)
 
         held = {fold: with_set(recurrence, best) for fold, recurrence in sets.items()}
-        return Trial(design, penalties[best], scores[best], held, refit)
+        luck = LUCK / len(self.holdout.rows) if design.n_centers > 1 else 0
+        return Trial(design, penalties[best], scores[best] + luck, held, refit)
 
 
 def _closest(options: list[tuple[int, ...]], span: int) -> tuple[int, ...]:

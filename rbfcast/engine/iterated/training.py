@@ -118,10 +118,11 @@ def _roughness(basis: Basis) -> Array:
     from scipy.linalg.lapack import dtpqrt
 
     step = SLOPE_STEP * np.median(basis.widths)
+    scale = 1.0 if basis.scale is None else basis.scale
     rng, at_centers = np.random.default_rng(0), basis.design(basis.centers)
     factor = RIDGE * np.eye(basis.n_columns, order="F")
     for _ in range(SLOPE_SAMPLES):
-        nudges = step * basis.scale * rng.standard_normal(basis.centers.shape)
+        nudges = step * scale * rng.standard_normal(basis.centers.shape)
         slopes = basis.design(basis.centers + nudges) - at_centers
         slopes /= step * np.sqrt(SLOPE_SAMPLES * len(slopes))
         panel = min(32, basis.n_columns)

@@ -14,6 +14,9 @@ COVERAGES = np.array([0.0, 0.2358, 0.5, 0.6827, 0.8, 0.9, 0.95, 0.99])
 VALID_ERROR = 0.4
 # Each step's quantiles rest on about this many errors, borrowed from nearby steps.
 ERRORS_PER_STEP = 200
+# The degrees of freedom granted to any sample of errors, and the number of errors
+# that tuning uses up.
+FEWEST_FREE, TUNED_SETTINGS = 2, 18
 # One-step errors kept as the shocks of sample paths.
 MAX_SHOCKS = 2000
 
@@ -79,7 +82,7 @@ class Uncertainty:
     def describe(self) -> str:
         """Return in plain words how far the forecast can be trusted."""
         if self.valid_steps is None:
-            return "unknown, as there were too few values to hold any out"
+            return "unknown, as too few values vary to hold any out"
         limit = f"{VALID_ERROR:.0%} of the data's spread"
         if self.valid_steps == 0:
             return f"none: held-out errors typically passed {limit} at once"
@@ -95,21 +98,24 @@ class Uncertainty:
         return runs * rng.choice([-1.0, 1.0], size=(n_paths, 1, 1))
 
 
-def calibrate(errors: Array, states: Matrix, transform: Transform) -> Uncertainty:
+def calibrate(
+    errors: Array, states: Matrix, transform: Transform, n_held: int
+) -> Uncertainty:
     """Summarize (n_origins, n_steps, n_dims) ``errors``, NaN where not scored.
 
     ``states`` is a sample of the transformed data. It stands in for the errors
-    when there are none.
+    when there are none. ``n_held`` is the number of values that were held out.
     """
-    scored = ~np.isnan(errors).any(axis=2)
+    scored = ~np.isnan(errors.sum(axis=2))
     validated = scored[:, 0].sum() >= 3
     if not validated:
         errors, scored = states[:, None], np.ones((len(states), 1), dtype=bool)
     counts = scored.sum(axis=0)
-    n_steps = max(np.count_nonzero(counts >= max(counts[0] / 3, 3)), 1)
+    n_steps = int((counts >= max(counts[0] / 3, 3)).sum()) or 1
     errors, scored = errors[:, :n_steps], scored[:, :n_steps]
     widths = _error_quantiles(np.abs(errors), scored)
     typical = np.log(widths[2].mean(axis=1) + 1e-300)
+    widths[1:] *= _allowances(n_held, n_steps)[..., None]
     growth = (typical[-1] - typical[n_steps // 3]) / (n_steps - n_steps // 3)
     failed = ((errors / transform.spread) ** 2).mean(axis=2) >= VALID_ERROR**2
     n_failed = (np.logical_or.accumulate(failed, axis=1) & scored).sum(axis=0)
@@ -137,6 +143,19 @@ def _error_quantiles(sizes: Array, scored: Array) -> Array:
     widths[0] = 0
     rising = np.apply_along_axis(lambda w: isotonic_regression(w).x, 1, widths)
     return np.maximum.accumulate(rising)
+
+
+def _allowances(n_held: int, n_steps: int) -> Matrix:
+    """Return the factors, for each score above 0 and each step, for few errors.
+
+    Errors from nearby origins overlap, so few are independent, and the settings
+    were tuned on them. Student's t allows for the first, and the root for the second.
+    """
+    from scipy.special import ndtr, stdtrit
+
+    scores, freedom = SCORES[1:, None], FEWEST_FREE + n_held / np.arange(1, n_steps + 1)
+    tuned = np.sqrt(1 + TUNED_SETTINGS / max(n_held, TUNED_SETTINGS / 2))
+    return tuned * stdtrit(freedom, ndtr(scores)) / scores
 
 
 def _at_scores(table: Array, scores: Vector) -> Array:
