@@ -4,7 +4,8 @@ python benchmarks/dynamics.py --data FOLDER [--every N] [--only PART ...]
 
 FOLDER/chaos holds attractors.npz with attractors_esn.csv, and gilpin_15.npz and
 gilpin_100.npz with gilpin_nbeats.csv. The MLP and ARIMA are slow, so they get a
-sample of the systems, on which the RBF network is scored again.
+sample of the systems, on which the RBF network is scored again. All systems take
+several minutes; --every 4 is a quick look.
 """
 
 import argparse
