@@ -104,7 +104,9 @@ class _Spectrum:
     """A periodogram divided by its own running median."""
 
     def __init__(self, values: Vector) -> None:
-        changes = np.diff(values) / (np.abs(values).max() or 1.0)
+        values = values / (np.abs(values).max() or 1.0)
+        # On logs, steady growth has no spectrum.
+        changes = np.diff(np.log(values) if values.min() > 0 else values)
         changes -= changes.mean()
         self.length = n = len(changes)
         # Tapered ends keep a trend's power from leaking into every frequency.
@@ -118,8 +120,10 @@ class _Spectrum:
         reach = np.maximum(middles / 3, 8 * self.size / n)
         around = (middles + reach * np.linspace(-1, 1, 65)[:, None]).astype(int)
         around = bins[-1] - np.abs(bins[-1] - np.abs(around) % self.size)
-        floor = np.sort(power[around], axis=0)[32] / np.log(2) + 1e-6 * power.max()
-        self.ratio = power / (np.interp(bins, middles, floor) + 1e-300)
+        floor = (
+            np.sort(power[around], axis=0)[32] / np.log(2) + 1e-6 * power.max() + 1e-20
+        )
+        self.ratio = power / np.interp(bins, middles, floor)
 
     def best_season(self, known: float = 1.0) -> float:
         """Return the likeliest season besides `known`, or 0 if there is none."""

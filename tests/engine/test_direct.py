@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 from rbfcast.engine.batch import Batch
 from rbfcast.engine.direct import fit_direct, profiles, recent
@@ -61,7 +62,7 @@ def test_prior_comes_near_the_best_forecast_of_a_noisy_season(seasons, n):
     signal = 50 + 10 * np.arange(n + h) / n + sum(5 * wave(n + h, s) for s in seasons)
     series = signal + np.random.default_rng(1).normal(size=(40, n + h))
 
-    model = fit([signal[:n][: int(1.4 * seasons[-1]) + 4] ** 1.01], h, seasons)
+    model = fit([series[0, : recent.shortest_window(seasons)]], h, seasons)
     point = predict(model, list(series[:, :n]), h)[0]
 
     assert model.n_origins == 0
@@ -140,6 +141,27 @@ def test_one_wild_value_barely_moves_the_forecast(position):
     assert_allclose(
         forecast(spiked, 12, (12.0,)), forecast(values, 12, (12.0,)), atol=3
     )
+
+
+@pytest.mark.parametrize("jump", [100, -90])
+@pytest.mark.parametrize("since", [3, 10, 50])
+def test_a_level_shift_is_not_taken_for_a_trend(jump, since):
+    values = 100 + 0.5 * np.random.default_rng(7).normal(size=96)
+    values[-since:] += jump
+
+    assert_allclose(forecast(values, 24), 100 + jump, atol=5)
+
+
+def test_a_cycle_of_no_fixed_length_is_continued():
+    # The best forecast of this autoregression is known, and so is its error.
+    shocks = np.random.default_rng(13).normal(size=(100, 156))
+    series = lfilter([1], [1, -1.6, 0.92], shocks)
+    best = np.abs(lfilter([1], [1, -1.6, 0.92], shocks[:, -6:])).mean()
+    past = list(50 + series[:, :-6])
+
+    point = predict(fit(past[:1], 6), past, 6)[0] - 50
+
+    assert np.abs(point - series[:, -6:]).mean() < 1.3 * best
 
 
 def test_a_spike_that_comes_every_year_is_kept():

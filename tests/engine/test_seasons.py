@@ -34,3 +34,8 @@ def test_noise_and_random_walks_rarely_show_a_season(n):
     found = [detect_seasons(Batch.of(row)) for row in [*noise, *noise.cumsum(axis=1)]]
 
     assert sum(map(bool, found)) <= 8
+
+
+@pytest.mark.parametrize("n", [20, 25, 30, 35])
+def test_plain_growth_has_no_season(n):
+    assert detect_seasons(Batch.of(100 * 1.05 ** np.arange(n))) == ()

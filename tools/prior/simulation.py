@@ -91,10 +91,12 @@ def trend(draw, tempo, size, volatility):
     swing = draw.persistent(tempo * draw.between(0.15, 4), draw.shocks() * volatility)
     swing *= draw.chance(0.5) * draw.around(0.042, 0.8)
     steps = growth(draw, tempo, size) / tempo + size * (walk / np.sqrt(tempo) + jumps)
-    # A few series are a plain line, or a plain level, under their noise.
+    # A few series are a plain line, or a level that rarely shifts, plus noise.
     line = draw.chance(0.6) * draw.normal(0.025, 0.045) * draw.time / tempo
+    shifts = draw.events(draw.chance(0.3) * 2 / draw.length) * draw.white()
+    line = line + draw.around(0.4, 0.7) * shifts.cumsum(axis=1)
     full = steps.cumsum(axis=1) + size * (cycle + swing)
-    return np.where(draw.chance(0.08), line, full)
+    return np.where(draw.chance(0.1), line, full)
 
 
 def profile(draw, season):
@@ -140,6 +142,10 @@ def calendar_series(draw, seasons, tempo):
     noise = draw.chance(0.87) * loudness * draw.shocks() * volatility
     noise[:, 1:] += draw.chance(0.3) * draw.normal(0, 0.3) * noise[:, :-1]
     values = trend(draw, tempo, size, volatility) + echo(draw, seasons, noise)
+    # Some series are ruled by a cycle of no fixed length, as sunspots are.
+    period = draw.between(2, 40)
+    cycle = draw.persistent(period * draw.between(0.4, 8), period=period)
+    values += draw.chance(0.04 if seasons else 0.08) * draw.around(0.2, 1) * cycle
     for season in seasons:
         strength = draw.chance(0.7) * draw.around(0.55, 0.9) * np.sqrt(loudness)
         values += np.minimum(strength, 0.8) * seasonal(draw, season)
@@ -158,7 +164,8 @@ def clock_series(draw, seasons):
     values = unrest * disturbances(draw, seasons, span, size)
     values += calm * slow_trends(draw, short, span)
 
-    swell = draw.around(0.12, 0.7) * draw.persistent(span * draw.between(0.5, 5))
+    swell = np.minimum(draw.around(0.15, 0.9), 0.7)
+    swell = swell * draw.persistent(span * draw.between(0.3, 5))
     wave = seasonal(draw, short, unrest) * np.exp(unrest * swell)
     if not daily:
         wave += np.where(draw.chance(0.5), 1, unrest**2) * days_off(draw, short)
@@ -207,7 +214,7 @@ def days_off(draw, day):
     return draw.chance(0.6) * off * change
 
 
-def observe(draw, latent):
+def observe(draw, latent, signed_share):
     """Add outliers; then make each series positive, signed, or a count."""
     usual = np.abs(np.diff(latent)).mean(axis=1, keepdims=True)
     outliers = draw.events(draw.chance(0.28) * draw.between(0.003, 0.04))
@@ -219,7 +226,7 @@ def observe(draw, latent):
     signed = (latent - latent[:, :1]) * np.sign(draw.normal(0.5))
     signed += draw.normal() * signed.std(axis=1, keepdims=True)
     kind = draw.uniform()
-    values = np.where(kind < 0.08, signed, level)
+    values = np.where(kind < signed_share, signed, level)
     quantum = values.std(axis=1, keepdims=True) * draw.between(0.005, 0.1) + 1e-12
     values = np.where(draw.chance(0.3), np.rint(values / quantum), values)
 
@@ -229,12 +236,15 @@ def observe(draw, latent):
     lumps = np.where(draw.chance(0.5), draw.between(1, 10), 1)[counted]
     sizes = np.ceil(lumps * draw.rng.random(rate.shape))
     values[counted] = draw.rng.poisson(rate) * sizes
-    return values
+    # Some products are launched late, and some are withdrawn.
+    before = draw.time < draw.uniform(0, 0.8) * draw.length
+    return np.where(np.where(before, draw.chance(0.02), draw.chance(0.01)), 0, values)
 
 
 def simulate(rng, n, length, seasons, tempo):
     """Return `n` series of `length` values; `tempo` None means daily or finer."""
     draw = Draws(rng, n, length)
     if tempo is None:
-        return observe(draw, clock_series(draw, seasons))
-    return observe(draw, calendar_series(draw, seasons, tempo * draw.around(1, 0.3)))
+        return observe(draw, clock_series(draw, seasons), 0.2)
+    latent = calendar_series(draw, seasons, tempo * draw.around(1, 0.3))
+    return observe(draw, latent, 0.08)

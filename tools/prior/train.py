@@ -3,11 +3,13 @@
     pip install torch
     python tools/prior/train.py
 
-This rewrites rbfcast/engine/direct/prior.npz in about five minutes. Run it after
+This rewrites rbfcast/engine/direct/prior.npz in about six minutes on two cores. Run it after
 any change to the guesses or the regime. It is seeded, but another processor or
 library version rounds differently and ends at slightly different weights.
 """
 
+from collections import ChainMap
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +21,11 @@ from rbfcast.engine.direct.guesses import N_KNOTS, describe
 
 # Three times as many units gave the same error on simulated and real series.
 CENTERS, DIMS = 32, 12
+# Networks that agree on simulated series differ on real ones, so a prior is the
+# mean of several, trained from different starts.
+MEMBERS = 3
 # Windows and passes over them, for no, one and two seasons.
-SIZES = {0: (1_200_000, 4), 1: (1_200_000, 5), 2: (250_000, 12)}
+SIZES = {0: (1_200_000, 4), 1: (1_200_000, 5), 2: (400_000, 10)}
 N_STEPS = 6
 CUTS = 4
 RATE, DECAY, BATCH = 0.012, 0.1, 1024
@@ -160,7 +165,7 @@ def parameterize(regime, guesses, shares):
     return [p.requires_grad_() for p in (metric, centers, weights, spread)], network
 
 
-def train(data, epochs, seed=0):
+def train(data, epochs, seed):
     torch.manual_seed(seed)
     parameters, network = parameterize(*data[:3])
     n_batches = len(data[0]) // BATCH
@@ -181,16 +186,21 @@ def train(data, epochs, seed=0):
     return [p.detach().numpy() for p in network()]
 
 
-def main():
+def members(n_seasons):
+    """Return the arrays of one prior by name, each stacked over its members."""
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    arrays = {}
-    for n_seasons, (size, epochs) in SIZES.items():
-        network = train(training_set(n_seasons, size), epochs)
-        for name, array in zip(mixer.PRIOR_ARRAYS, network, strict=True):
-            arrays[f"{name}{n_seasons}"] = array
-        print(f"Trained the network for {n_seasons} seasons", flush=True)
-    np.savez(mixer.PRIOR_FILE, **arrays)
+    size, epochs = SIZES[n_seasons]
+    data = training_set(n_seasons, size)
+    networks = [train(data, epochs, seed) for seed in range(MEMBERS)]
+    names = [f"{name}{n_seasons}" for name in mixer.PRIOR_ARRAYS]
+    return dict(zip(names, map(np.stack, zip(*networks, strict=True)), strict=True))
+
+
+def main():
+    with ProcessPoolExecutor(2) as pool:
+        priors = pool.map(members, sorted(SIZES, reverse=True))
+        np.savez(mixer.PRIOR_FILE, **ChainMap(*priors))
 
 
 if __name__ == "__main__":

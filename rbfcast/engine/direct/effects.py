@@ -14,6 +14,8 @@ from rbfcast.parallel import map_blocks
 
 # Logs are taken of the value plus this share of the mean, so that zeros have one.
 LOG_SHIFT = 0.1
+# No regressor, however far outside its past, multiplies a series by more than 50.
+MOST_LOG_CHANGE = 3.9
 # A series' own response to the effect is expected within this share of the usual.
 GAIN_DOUBT = 0.4
 # The level that is not credited to regressors is a mean over this many steps,
@@ -139,7 +141,7 @@ class Removal:
     def restore(self, inputs: Inputs, effect: Matrix) -> Inputs:
         """Put `effect`, of shape (n_windows, n_steps), back into the forecast."""
         change = self.gain * (effect - self.usual)
-        factor = np.exp(np.where(self.shift > 0, change, 0))
+        factor = np.exp(np.where(self.shift > 0, change.clip(max=MOST_LOG_CHANGE), 0))
         added = np.where(self.shift > 0, self.shift * (factor - 1), change)
         return replace(
             inputs,

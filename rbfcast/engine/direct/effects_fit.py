@@ -32,7 +32,9 @@ LINEAR, CURVE, LAGGED, JOINT, CALENDAR = range(5)
 OFF = 1e15
 FIRST = np.array([3.0, 3.0, 3.0, 3.0, OFF])
 PENALTIES = (1e-6, 0.03, 0.3, 3.0, 30.0, 300.0, OFF)
-N_FOLDS = 5
+# Rows are dealt to the folds in runs: long, so that none is predicted from its
+# neighbors, yet many, so that a lone event falls into more than one fold.
+N_FOLDS, N_RUNS = 5, 25
 # A kind is switched on only if it saves this many rows' worth of squared error.
 ENTRY_FEE = 3.0
 # Errors past this many times the median error lose weight in proportion.
@@ -148,8 +150,8 @@ class _Sample:
         self.values = batch.values[self.rows, 0]
         self.seen = np.isfinite(self.values)
         self.links = [False, True] if self.values[self.seen].min() >= 0 else [False]
-        # Long runs, so that a fold is not predicted from its own neighbors.
-        self.folds = np.array_split(np.arange(len(self.rows)), N_FOLDS)
+        runs = np.arange(len(self.rows)) * N_RUNS // len(self.rows)
+        self.folds = [(runs % N_FOLDS == k).nonzero()[0] for k in range(N_FOLDS)]
 
     def _filled(self, columns: Matrix) -> list[Array]:
         """Return each block as (n_columns * n_stretches, length), gaps filled."""
@@ -202,8 +204,8 @@ class _Sample:
 
         penalties = _choose_penalties(grams, kinds, int(informative.sum()))[kinds]
         held = _solve(grams.sum(axis=0) - grams, penalties)
-        folds = zip(self.folds, held, strict=True)
-        errors = np.concatenate([target[f] - moves[f] @ w for f, w in folds])
+        for fold, weights in zip(self.folds, held, strict=True):
+            errors[fold] = target[fold] - moves[fold] @ weights
         error = np.log(np.abs(errors[informative]).mean() + 1e-12)
         score = float(error + np.log(sizes[informative]).mean())
         return _solve(grams.sum(axis=0), penalties), score

@@ -1,6 +1,7 @@
 """Past forecasts of the user's series, and how far off the prior was."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,8 @@ class Examples:
         How much of an independent error each is, given that origins overlap.
     fold
         (n_origins,): 0 or 1.
+    by_series
+        Whether the folds divide the series rather than time.
     """
 
     regime: Matrix
@@ -59,9 +62,11 @@ class Examples:
     knee: Matrix
     novelty: Matrix
     fold: Indices
+    by_series: bool
 
     def take(self, at: Indices | slice) -> "Examples":
-        return Examples(*(array[at] for array in vars(self).values()))
+        arrays = {name: a[at] for name, a in vars(self).items() if np.ndim(a)}
+        return replace(self, **arrays)
 
 
 def draw_examples(
@@ -99,7 +104,8 @@ def draw_examples(
         return [part.astype(np.float32) for part in parts]
 
     columns = zip(*origins.map(score, ends, steps), strict=True)
-    return Examples(*map(np.concatenate, columns))
+    arrays: Any = map(np.concatenate, columns)
+    return Examples(*[*arrays, bool(by_series)])
 
 
 def _spans(origins: Origins, n_seasons: int) -> Indices:

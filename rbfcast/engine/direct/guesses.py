@@ -14,6 +14,7 @@ from rbfcast.engine.direct.profiles import (
     recent_departures,
     remove_season,
 )
+from rbfcast.engine.direct.swings import swings
 
 # Every weight of the network is a broken line in log step with this many knots.
 N_KNOTS = 5
@@ -117,6 +118,8 @@ def describe(windows: Matrix, seasons: tuple[float, ...], steps: Indices) -> Inp
     standard = (adjusted - reference[:, None]) / scale[:, None]
     height = np.where(lowest >= 0, np.maximum(reference / scale, 0), np.inf)
     guesses, traits = _trend(standard, height, seasons, steps)
+    more, more_traits = swings(standard, steps)
+    guesses, traits = [*guesses, more], traits + more_traits
     zeros = (values == 0).sum(axis=1) / length * (lowest >= 0)
     intermittent = zeros >= INTERMITTENT
     traits += [2 * zeros, 1.0 * intermittent, 1.0 * (lowest < 0)]

@@ -68,7 +68,9 @@ def prior(n_seasons: int) -> Mixer:
         metric, centers, weights, spread = (
             arrays[f"{name}{n_seasons}"].astype(float) for name in PRIOR_ARRAYS
         )
-    return Mixer((Gate(metric, centers),), weights, spread)
+    # The members' mean is one network that holds all their units.
+    gates = tuple(map(Gate, metric, centers))
+    return Mixer(gates, np.vstack(weights) / len(gates), np.vstack(spread) / len(gates))
 
 
 def blend(units: Matrix, weights: Array) -> Array:

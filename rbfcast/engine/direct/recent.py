@@ -21,6 +21,8 @@ LENGTH_BITS = 5
 BLOCK = 60_000
 # A spike this many times the usual change is an accident, not information.
 WILD = 8.0
+# The rest of a closed jump stays, so that intervals know that jumps happen.
+JUMP_CLOSED = 0.97
 
 
 def least_length(season: float) -> float:
@@ -80,7 +82,7 @@ def take_windows(values: Vector, ends: Indices, length: int) -> Matrix:
 
 
 def clean(windows: Matrix, seasons: tuple[float, ...]) -> None:
-    """Fill gaps and replace wild spikes in place, each row from itself alone."""
+    """Mend gaps, wild spikes and a wild jump in place, each row from itself alone."""
     fill(windows, seasons)
     length = windows.shape[1]
     if length < 6:
@@ -93,6 +95,7 @@ def clean(windows: Matrix, seasons: tuple[float, ...]) -> None:
         rows = windows[suspects]
         rows[_spikes(rows, changes[suspects], seasons)] = np.nan
         fill(rows, seasons)
+        _close_jumps(rows, seasons)
         windows[suspects] = rows
 
 
@@ -114,6 +117,21 @@ def _spikes(windows: Matrix, changes: Matrix, seasons: tuple[float, ...]) -> Mat
     return wild & rare[:, None]
 
 
+def _close_jumps(windows: Matrix, seasons: tuple[float, ...]) -> None:
+    """Move the values before a lone, huge jump to the new level, in place."""
+    changes = np.diff(windows)
+    second, first = np.sort(np.abs(changes))[:, -2:].T
+    # Within a season and a bit, the jump could be part of the season.
+    shown = windows.shape[1] > 2 * max(seasons, default=0)
+    for row in ((first > WILD / 2 * second) & shown).nonzero()[0]:
+        at = int(np.abs(changes[row]).argmax())
+        before, jump = windows[row, : at + 1], JUMP_CLOSED * changes[row, at]
+        if jump < 0 and windows[row].min() >= 0:
+            before *= 1 + jump / before[-1]
+        else:
+            before += jump
+
+
 def fill(windows: Matrix, seasons: tuple[float, ...]) -> None:
     """Fill NaN in place: a neighboring cycle plus the change since, else a line."""
     holed = np.isnan(windows).any(axis=1).nonzero()[0]
@@ -128,9 +146,11 @@ def fill(windows: Matrix, seasons: tuple[float, ...]) -> None:
             np.copyto(earlier, later - change, where=np.isnan(earlier))
             if not np.isnan(rows).any():
                 break
-    # A fill must not turn a series that is never negative into one that is.
-    lowest = np.fmin.reduce(windows[holed], axis=1)[:, None]
-    rows = np.maximum(rows, np.where(lowest >= 0, lowest / 2, -np.inf))
+    # A fill stays near what was seen, and never makes the first negative value.
+    low, high = (f.reduce(windows[holed], axis=1)[:, None] for f in (np.fmin, np.fmax))
+    margin = (high - low) / 4
+    floor = np.maximum(low - margin, np.where(low >= 0, low / 2, -np.inf))
+    rows = rows.clip(floor, high + margin)
     windows[holed] = _interpolate(rows)
 
 

@@ -4,11 +4,12 @@ The origins fall into two folds. Each fold's correction is checked on the other,
 which sets how far to go and gives the out-of-sample errors for the intervals.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
-from rbfcast.arrays import Array, Indices, Matrix
+from rbfcast.arrays import Array, Matrix
 from rbfcast.engine.direct.examples import Examples
 from rbfcast.engine.direct.mixer import ANCHOR, Gate, Mixer, blend, log_widths, mix
 from rbfcast.network.centers import kmeans
@@ -24,14 +25,16 @@ PATIENCE = 3
 # mean. Weak directions then move last, so stopping early acts as a ridge.
 UNIT_RIDGE = 10.0
 GUESS_RIDGE = 0.01
-# A correction that cuts the held-out loss by this share is half believed: small
-# gains tend to belong to one period of history.
-HALF_BELIEF = 0.02
+# A correction that cuts the held-out loss by this share is half believed. Folds
+# of series share one period of history, so their small gains may not last.
+SERIES_DOUBT = 0.02
+TIME_DOUBT = 0.003
 # Independent errors that the prior's interval widths count for.
-PRIOR_ERRORS = 60.0
-# Tail probabilities at which the widths are matched, and their normal scores.
-TAILS = np.array([0.1, 0.025])
-SCORES = np.array([ANCHOR, 1.959963984540054])
+PRIOR_ERRORS = 30.0
+CALIBRATION_ROUNDS = 4
+# The tails at which widths are matched, each with the log of its normal score
+# over the anchor's.
+TAILS = ((0.1, 0.0), (0.025, log(1.96 / ANCHOR)))
 
 
 def correct(prior: Mixer, examples: Examples, rng: np.random.Generator) -> Mixer:
@@ -47,7 +50,8 @@ def correct(prior: Mixer, examples: Examples, rng: np.random.Generator) -> Mixer
     # Subnormal numbers would slow every product several times.
     units[units < 1e-6] = 0
     change, errors = _cross_fit(units, examples)
-    return Mixer(gates, weights + change, _calibrate(spread, units, examples, errors))
+    spread = _calibrate(len(gates) * spread, units / len(gates), examples, errors)
+    return Mixer(gates, weights + change, spread / len(gates))
 
 
 def _own_gate(regime: Matrix, rng: np.random.Generator) -> Gate:
@@ -75,7 +79,8 @@ def _cross_fit(units: Matrix, examples: Examples) -> tuple[Array, Matrix]:
         if waited >= PATIENCE:
             break
     gain = 1 - best / start if start else 0.0
-    belief = gain**2 / (gain**2 + HALF_BELIEF**2)
+    doubt = SERIES_DOUBT if examples.by_series else TIME_DOUBT
+    belief = gain**2 / (gain**2 + doubt**2)
     errors = (1 - belief) * examples.errors
     for half, (_, held_errors) in zip(halves[::-1], kept, strict=True):
         errors[half] += belief * held_errors
@@ -155,35 +160,30 @@ class _Descent:
 def _calibrate(
     spread: Array, units: Matrix, examples: Examples, errors: Matrix
 ) -> Array:
-    """Move each unit's widths until its tails hold their share of the errors."""
-    counts = (
-        np.dstack([examples.shares, np.ones_like(errors)]) * examples.novelty[..., None]
-    )
-    evidence = units.T @ counts.sum(axis=1)  # (n_units, n_knots + 1)
-    overall = evidence.sum(axis=0)
+    """Move each unit's widths until its tails hold their share of the errors.
+
+    The units must sum to 1.
+    """
+    counts = np.dstack([examples.shares, np.ones_like(errors)])
+    counts *= examples.novelty[..., None]
+    evidence = (units.T @ counts.sum(axis=1))[:, None]  # (n_units, 1, n_knots + 1)
     outward = np.dstack([-errors, errors])
     change = np.zeros_like(spread)
-    for _ in range(4):
-        log_width, log_power = log_widths(
-            units, (spread + change).astype(np.float32), examples.shares
+    for _ in range(CALIBRATION_ROUNDS):
+        current = (spread + change).astype(np.float32)
+        log_width, log_power = log_widths(units, current, examples.shares)
+        near, far = (
+            (outward > np.exp(log_width + np.exp(log_power) * stretch)) / tail - 1
+            for tail, stretch in TAILS
         )
-        excess = []
-        for tail, score in zip(TAILS, SCORES, strict=True):
-            reach = np.exp(
-                log_width + np.exp(log_power) * float(np.log(score / ANCHOR))
-            )
-            # The share of errors beyond a quantile falls about as its square.
-            excess.append(((outward > reach) / np.float32(tail) - 1) / 2)
-        wider = excess[0].swapaxes(1, 2) @ counts
-        wider[..., -1] = (
-            (excess[1] / 1.5 - excess[0]).swapaxes(1, 2) @ counts[..., -1:]
-        )[..., 0] * 1.5
-        pull = blend(units.T, wider) - PRIOR_ERRORS * change
-        shared = (pull + PRIOR_ERRORS * change).sum(
-            axis=0
-        ) - PRIOR_ERRORS * change.mean(axis=0)
-        step = 0.3 * pull / (evidence[:, None] + PRIOR_ERRORS) + 0.35 * shared / (
-            overall + PRIOR_ERRORS
-        )
-        change += step.clip(-0.3, 0.3)
+        # The share of errors past a quantile falls about as its distance squared,
+        # and the far tail sets the power once the near one has set the width.
+        own = near.swapaxes(1, 2) @ counts / 2
+        own[..., -1:] = (far - 1.5 * near).swapaxes(1, 2) @ counts[..., -1:] / 2
+        pull = blend(units.T, own)
+        # Part of each step is shared by all units, since few have much evidence.
+        local = (pull - PRIOR_ERRORS * change) / (evidence + PRIOR_ERRORS)
+        shared = pull.sum(axis=0) - PRIOR_ERRORS * change.mean(axis=0)
+        shared /= evidence.sum(axis=0) + PRIOR_ERRORS
+        change += (0.6 * (local + shared)).clip(-0.5, 0.5)
     return spread + change
