@@ -3,9 +3,9 @@
     pip install torch
     python tools/prior/train.py
 
-This rewrites rbfcast/engine/direct/prior.npz in about six minutes on two cores. Run it after
-any change to the guesses or the regime. It is seeded, but another processor or
-library version rounds differently and ends at slightly different weights.
+This rewrites rbfcast/engine/direct/prior.npz in about six minutes on two cores.
+Run it after any change to the guesses or the regime. It is seeded, but another
+processor or library version rounds differently and ends at slightly different weights.
 """
 
 from collections import ChainMap

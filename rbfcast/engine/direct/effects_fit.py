@@ -114,7 +114,7 @@ def _terms(batch: Batch, rows: Indices, seasons: tuple[float, ...]) -> Terms:
 
 def _curves(inputs: Matrix) -> tuple[Group, ...]:
     """Return units spaced evenly over each term that takes more than two values."""
-    groups = []
+    groups: list[Group] = []
     for column, values in enumerate(inputs.T):
         low, high = values.min(), values.max()
         if ((values > low) & (values < high)).any() and len(groups) < MOST_CURVES:

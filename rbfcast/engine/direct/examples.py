@@ -1,7 +1,6 @@
 """Past forecasts of the user's series, and how far off the prior was."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -38,6 +37,8 @@ class Examples:
 
     Attributes
     ----------
+    by_series
+        Whether the folds divide the series rather than time.
     regime, guesses, shares
         The network's inputs.
     errors, size
@@ -49,10 +50,9 @@ class Examples:
         How much of an independent error each is, given that origins overlap.
     fold
         (n_origins,): 0 or 1.
-    by_series
-        Whether the folds divide the series rather than time.
     """
 
+    by_series: bool
     regime: Matrix
     guesses: Array
     shares: Array
@@ -62,7 +62,6 @@ class Examples:
     knee: Matrix
     novelty: Matrix
     fold: Indices
-    by_series: bool
 
     def take(self, at: Indices | slice) -> "Examples":
         arrays = {name: a[at] for name, a in vars(self).items() if np.ndim(a)}
@@ -104,8 +103,7 @@ def draw_examples(
         return [part.astype(np.float32) for part in parts]
 
     columns = zip(*origins.map(score, ends, steps), strict=True)
-    arrays: Any = map(np.concatenate, columns)
-    return Examples(*[*arrays, bool(by_series)])
+    return Examples(bool(by_series), *map(np.concatenate, columns))
 
 
 def _spans(origins: Origins, n_seasons: int) -> Indices:

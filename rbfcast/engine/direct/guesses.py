@@ -118,8 +118,8 @@ def describe(windows: Matrix, seasons: tuple[float, ...], steps: Indices) -> Inp
     standard = (adjusted - reference[:, None]) / scale[:, None]
     height = np.where(lowest >= 0, np.maximum(reference / scale, 0), np.inf)
     guesses, traits = _trend(standard, height, seasons, steps)
-    more, more_traits = swings(standard, steps)
-    guesses, traits = [*guesses, more], traits + more_traits
+    swing_guesses, swing_traits = swings(standard, steps)
+    guesses, traits = [*guesses, swing_guesses], traits + swing_traits
     zeros = (values == 0).sum(axis=1) / length * (lowest >= 0)
     intermittent = zeros >= INTERMITTENT
     traits += [2 * zeros, 1.0 * intermittent, 1.0 * (lowest < 0)]
@@ -321,9 +321,8 @@ def _continue_exact(
         inputs.base[:], inputs.unit[:] = windows[:, -1:], 0.0
         return
     change = windows[:, -1] - windows[:, -1 - lag]
-    rows = (np.abs(windows[:, lag] - windows[:, 0] - change) <= EXACT * size).nonzero()[
-        0
-    ]
+    first_error = np.abs(windows[:, lag] - windows[:, 0] - change)
+    rows = np.flatnonzero(first_error <= EXACT * size)
     if not len(rows):
         return
     errors = windows[rows, lag:] - windows[rows, :-lag] - change[rows, None]

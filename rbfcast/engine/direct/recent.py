@@ -134,7 +134,7 @@ def _close_jumps(windows: Matrix, seasons: tuple[float, ...]) -> None:
 
 def fill(windows: Matrix, seasons: tuple[float, ...]) -> None:
     """Fill NaN in place: a neighboring cycle plus the change since, else a line."""
-    holed = np.isnan(windows).any(axis=1).nonzero()[0]
+    holed = np.flatnonzero(np.isnan(windows).any(axis=1))
     if not len(holed):
         return
     rows = windows[holed]
@@ -158,7 +158,7 @@ def _interpolate(rows: Matrix) -> Matrix:
     """Fill NaN linearly in place, flat at the ends; an empty row stays NaN."""
     times = np.arange(rows.shape[1])
     missing = np.isnan(rows)
-    for row in (missing.any(axis=1) & ~missing.all(axis=1)).nonzero()[0]:
+    for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
         seen = ~missing[row]
         rows[row] = np.interp(times, times[seen], rows[row, seen])
     return rows

@@ -65,8 +65,11 @@ def _cross_fit(units: Matrix, examples: Examples) -> tuple[Array, Matrix]:
     """Return the change of weights, and errors that no fit has seen."""
     conditioners = _conditioners(units, examples)
     halves = [examples.fold == fold for fold in (0, 1)]
-    folds = [_Fold(units[half], examples.take(half)) for half in halves]
-    descents = [_Descent(*pair, *conditioners) for pair in (folds, folds[::-1])]
+    one, other = (_Fold(units[half], examples.take(half)) for half in halves)
+    descents = [
+        _Descent(one, other, *conditioners),
+        _Descent(other, one, *conditioners),
+    ]
     start = best = sum(d.held_loss() for d in descents)
     kept, waited = [(d.weights, d.held_errors) for d in descents], 0
     for _ in range(ROUNDS):
