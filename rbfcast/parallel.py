@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -16,8 +16,6 @@ Result = TypeVar("Result")
 BLOCK_VALUES = 2**17
 # Thinner blocks would leave matrix products waiting on memory.
 MIN_BLOCK_ROWS = 128
-# On smaller matrices, LAPACK's threads mostly wait for one another.
-MIN_THREADED_SIZE = 600
 
 
 def _blas() -> ThreadpoolController:
@@ -37,12 +35,10 @@ def n_threads() -> int:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """Keep BLAS on one thread, which is faster for runs of small factorizations."""
-    return _blas().limit(limits=1)
-
-
-def threads_to_factorize(size: int) -> AbstractContextManager[object]:
-    """Keep BLAS on one thread unless a matrix of this size gains from more."""
-    return one_blas_thread() if size < MIN_THREADED_SIZE else nullcontext()
+    # Only pools that change are restored, or callers on two threads could leave
+    # each other's limit in place.
+    threaded = [pool["filepath"] for pool in _blas().info() if pool["num_threads"] > 1]
+    return _blas().select(filepath=threaded).limit(limits=1)
 
 
 def map_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

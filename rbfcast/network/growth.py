@@ -12,7 +12,7 @@ from rbfcast.network import hybrid
 from rbfcast.network.basis import Basis, Network
 from rbfcast.network.samples import Samples
 from rbfcast.network.solver import EPSILON, qr_factor
-from rbfcast.parallel import one_blas_thread, row_blocks, threads_to_factorize
+from rbfcast.parallel import one_blas_thread, row_blocks
 
 # Rows that serve as candidates and rank them: a 290 MB matrix.
 POOL_ROWS = 6_000
@@ -113,7 +113,7 @@ class Refit:
 
     def __init__(self, basis: Basis, samples: Samples):
         self.basis, self.n_outputs = basis, samples.targets.shape[1]
-        with threads_to_factorize(basis.n_columns):
+        with one_blas_thread():
             factor = qr_factor(basis, *samples.arrays)
         # A unit that repeats the bias and earlier units would fit with rounding noise.
         self.used = np.arange(basis.n_columns)

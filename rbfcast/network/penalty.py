@@ -12,7 +12,7 @@ from rbfcast.network.solver import (
     qr_factor,
     weighted_blocks,
 )
-from rbfcast.parallel import map_blocks, threads_to_factorize
+from rbfcast.parallel import map_blocks, one_blas_thread
 
 # Penalties to try, as shares of the largest squared singular value.
 PENALTIES = np.logspace(2, -28, 61)
@@ -56,10 +56,10 @@ def fit_output(
     small = len(samples) <= max(2 * len(pilot), SMALL_WORK / basis.n_columns**2)
     dtype, floor = None, 0.0
     if not small:
-        with threads_to_factorize(basis.n_columns):
+        with one_blas_thread():
             dtype, floor = _precision(basis, samples, alpha, pilot)
     gram = gram_factor(basis, *samples.arrays, dtype=dtype) if dtype else None
-    with threads_to_factorize(basis.n_columns):
+    with one_blas_thread():
         factor = qr_factor(basis, *samples.arrays) if gram is None else gram
         path = _path(basis, samples, factor)
         penalties = _candidates(path, alpha, floor)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from rbfcast.arrays import Array, Matrix, Vector
 from rbfcast.network.basis import Basis
-from rbfcast.parallel import map_threads, row_blocks, threads_to_factorize
+from rbfcast.parallel import map_threads, one_blas_thread, row_blocks
 
 EPSILON = float(np.finfo(float).eps)
 # Tail columns that agree to this many digits count as one.
@@ -90,7 +90,7 @@ def gram_factor(
 def _square_root(gram: Matrix) -> Matrix:
     """Return ``F`` with ``F.T @ F == gram``, even if rounding made that indefinite."""
     norms = _column_norms(gram.diagonal())
-    with threads_to_factorize(len(gram)):
+    with one_blas_thread():
         values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
     return np.sqrt(values.clip(0))[:, None] * vectors.T * norms
 

@@ -1,6 +1,7 @@
 """Fit the iterated method, with its own network or the user's."""
 
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from rbfcast.engine.transforms import (
 )
 from rbfcast.engine.windows import lag_steps
 from rbfcast.network.basis import Basis, Network
+from rbfcast.parallel import one_blas_thread
 
 # How far back windows may reach. Past this many inputs, they skip steps.
 SPANS, MAX_INPUTS = (1, 2, 3, 4, 6, 9, 13, 18, 27, 40, 60, 90, 135), 45
@@ -53,6 +55,14 @@ class Fit:
 
 def fit_iterated(batch: Batch, settings: Settings) -> Fit:
     """Fit the iterated model that forecast held-out values best."""
+    # NumPy's and SciPy's copies of BLAS take turns here, and each one's idle threads
+    # would spin on the other's cores. SciPy's must be loaded to be limited.
+    import_module("scipy.linalg")
+    with one_blas_thread():
+        return _search_and_fit(batch, settings)
+
+
+def _search_and_fit(batch: Batch, settings: Settings) -> Fit:
     seasons = complete_seasons(batch, settings.seasons or ())
     transforms = propose_transforms(batch, seasons)
     holdouts = _hold_out(batch, transforms, replace(settings, seasons=seasons))

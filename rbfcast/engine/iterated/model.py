@@ -14,7 +14,7 @@ from rbfcast.engine.iterated.tracks import read_tracks, regressors_from
 from rbfcast.engine.iterated.uncertainty import Uncertainty
 from rbfcast.engine.transforms import Stretch, Transform
 from rbfcast.network.basis import Network
-from rbfcast.parallel import map_blocks
+from rbfcast.parallel import map_blocks, one_blas_thread
 
 # The network itself bridges gaps, from this many steps before the first lag.
 GAP_STEPS = 100
@@ -107,7 +107,8 @@ class IteratedModel:
         def simulate_block(paths: slice) -> Array:
             series = np.arange(*paths.indices(len(shocks))) % len(past)
             stretch, tracks = self._start(past, origins[series], future[series])
-            recurrence.simulate(tracks, h, shocks[paths])
+            with one_blas_thread():
+                recurrence.simulate(tracks, h, shocks[paths])
             return stretch.restore(tracks[..., :n_dims])
 
         paths = np.concatenate(map_blocks(simulate_block, len(shocks), TRACK_COST))
