@@ -17,6 +17,7 @@ import pandas as pd
 from timing import duration, print_table, timed
 
 import rbfcast as rc
+from rbfcast.parallel import n_threads
 
 LEVELS = [80, 95]
 BANDS = ["lo-80", "hi-80", "lo-95", "hi-95"]
@@ -94,14 +95,12 @@ def pooled(group, level):
     return timed(lambda: rc.forecast(frame, group.h, **options))
 
 
-def statsforecast(name):
+def statsforecast(name, n_jobs):
     def run(group, level):
         from statsforecast import StatsForecast, models
 
-        from rbfcast.parallel import n_threads
-
         model = getattr(models, name)(season_length=group.season, alias="forecast")
-        peer = StatsForecast([model], freq=1, n_jobs=n_threads())
+        peer = StatsForecast([model], freq=1, n_jobs=n_jobs)
         frame = group.frame()
         seconds, result = timed(lambda: peer.forecast(df=frame, h=group.h, level=level))
         return seconds, result.rename(columns={f"forecast-{b}": b for b in BANDS})
@@ -234,7 +233,7 @@ def main():
     short = {"rbfcast, alone": alone, "rbfcast, pooled": pooled}
     long = {"rbfcast": network}
     if not arguments.no_peers:
-        short |= {name: statsforecast(name) for name in ("AutoETS", "AutoTheta")}
+        short |= {n: statsforecast(n, n_threads()) for n in ("AutoETS", "AutoTheta")}
         long |= {"MSTL": decomposition, "LightGBM": boosting}
     competitions(short)
     if arguments.data:
