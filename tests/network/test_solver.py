@@ -7,7 +7,13 @@ from threadpoolctl import threadpool_limits
 from rbfcast.network import penalty
 from rbfcast.network.basis import Basis
 from rbfcast.network.samples import Samples
-from rbfcast.network.solver import RidgePath, gram_factor, penalty_ladder, qr_factor
+from rbfcast.network.solver import (
+    RidgePath,
+    gram_factor,
+    penalty_ladder,
+    qr_factor,
+    summed_factor,
+)
 
 PENALTIES = np.array([1e-3, 0.1, 10])
 
@@ -130,3 +136,37 @@ def test_the_penalty_ladder_solves_each_stacked_problem():
         design = np.vstack([basis.design(samples.inputs), np.sqrt(alpha) * roughness])
         assert_allclose(weights, np.linalg.lstsq(design, targets)[0], atol=1e-9)
     assert_allclose(factor, original)
+
+
+def test_centered_sums_keep_the_digits_of_wide_units():
+    basis, samples = problem(5_000, width=20.0)
+    exact = path_of(basis, samples).singular[:9]
+
+    def miss(centered):
+        factor = summed_factor(basis, *samples.arrays, np.float64, centered)
+        return np.abs(RidgePath.of(factor, 2, 1).singular[:9] / exact - 1).max()
+
+    assert miss(centered=True) < miss(centered=False) / 100
+
+
+@pytest.mark.parametrize(
+    "degree, awkward",
+    [
+        (1, lambda X: np.column_stack([X, np.full(len(X), 0.1)])),
+        (1, lambda X: np.column_stack([X, X.sum(axis=1)])),
+        (2, lambda X: 1e12 * X),
+        (3, lambda X: 1e-9 * X),
+        (0, lambda X: 1e-20 * X),
+    ],
+    ids=["constant", "collinear", "huge", "tiny", "tinier"],
+)
+def test_shortcuts_on_large_data_survive_awkward_inputs(degree, awkward, monkeypatch):
+    monkeypatch.setattr(penalty, "SMALL_WORK", 0)
+    samples = problem(20_000)[1]
+    samples = Samples(awkward(samples.inputs), samples.targets, samples.weights)
+    basis = Basis(samples.inputs[:30], 0.3 * samples.inputs[:, 0].std(), degree=degree)
+
+    network, _ = penalty.fit_output(basis, samples, 1.0, np.random.default_rng(0))
+
+    exact = basis.design(samples.inputs) @ path_of(basis, samples).weights(1.0)
+    assert_allclose(network.predict(samples.inputs), exact, atol=2e-3)
