@@ -120,7 +120,10 @@ def test_the_sheet_with_data_is_found_or_named(tmp_path):
     [
         *[(DAYS, f) for f in ["%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y"]],
         *[(DAYS, f) for f in ["%Y/%m/%d", "%y-%m-%d", "%Y%m%d", "%d-%b-%y", "%d%b%Y"]],
-        *[(DAYS, f) for f in ["%A, %B %d, %Y", "%d %b %Y", "%Y年%m月%d日"]],
+        *[
+            (DAYS, f)
+            for f in ["%A, %B %d, %Y", "%d %b %Y", "%Y年%m月%d日", "%Y. %m. %d."]
+        ],
         *[(MONTHS, f) for f in ["%b %Y", "%B %Y", "%b-%y", "%Y-%m", "%m/%Y", "%YM%m"]],
         *[(MONTHS, f) for f in ["%Y%m", "%Y.%m", "%m.%Y", "%d/%m/%Y", "%m/%d/%Y"]],
         *[(HOURS, f) for f in ["%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p"]],
@@ -151,6 +154,11 @@ def test_quarters_are_read(form):
         ("Year|Month", MONTHS.strftime("%Y|%b"), MONTHS),
         ("year|quarter", [f"{t.year}|{t.quarter}" for t in QUARTERS], QUARTERS),
         ("Date|Time", HOURS.strftime("%Y-%m-%d|%H:%M"), HOURS),
+        ("Lieferdatum|von", HOURS.strftime("%Y-%m-%d|%H:%M"), HOURS),
+        ("Datum|Stunde", HOURS.strftime("%Y-%m-%d|%H"), HOURS),
+        ("Jahr|Monat", MONTHS.strftime("%Y|%m"), MONTHS),
+        ("Année|Trimestre", [f"{t.year}|{t.quarter}" for t in QUARTERS], QUARTERS),
+        ("date|duration", [f"{t:%Y-%m-%d|1:%d}" for t in DAYS], DAYS),
         ("year|month|day|hour", HOURS.strftime("%Y|%m|%d|%H"), HOURS),
         ("Date|Time", HOURS.strftime("%Y-%m-%d|%Y-%m-%d %H:%M"), HOURS),
         ("date|hour", HOURS.strftime("%Y-%m-%d %H:%M|%H"), HOURS),
@@ -158,6 +166,46 @@ def test_quarters_are_read(form):
 )
 def test_times_are_read_from_numbers_and_from_several_columns(header, cells, expected):
     assert list(read_times(cells, header)) == list(expected)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Jan Feb Mrz Apr Mai Jun Jul Aug Sep Okt Nov Dez",
+        "Januar Februar März April Mai Juni Juli August Sept. Oktober Nov. Dezember",
+        "janv. févr. mars avr. mai juin juil. août sept. oct. nov. déc.",
+        "ene feb mar abr may jun jul ago sep oct nov dic",
+        "jan fev mar abr mai jun jul ago set out nov dez",
+        "gen feb mar apr mag giu lug ago set ott nov dic",
+        "jan feb mrt apr mei jun jul aug sep okt nov dec",
+    ],
+)
+def test_months_are_read_as_european_spreadsheets_shorten_them(names):
+    cells = [f"{name}-{year}" for year in (19, 20) for name in names.split()]
+    assert list(read_times(cells, "when")) == list(MONTHS[:24])
+
+
+def test_names_that_begin_like_a_foreign_month_stay_names():
+    rows = [f"Gen {i},{year},5" for i in (1, 2, 10) for year in range(2000, 2009)]
+    panel = read("\n".join(["plant,year,output", *rows]))
+    assert list(panel["unique_id"].unique()) == ["Gen 1", "Gen 2", "Gen 10"]
+
+
+@pytest.mark.parametrize("form", ["{}-Jan", "Jan {}"])
+def test_days_that_may_lack_their_year_say_how_they_were_read(form):
+    series = read("date,y\n" + "".join(f"{form.format(i)},5\n" for i in range(1, 9)))
+    assert series.attrs["notes"] == [f"Read {form.format(1)!r} as January 2001."]
+
+
+@pytest.mark.parametrize("form", ["R$ {}", "{} kr", "{} zł", "CHF {}", "{} ₽", "{} €"])
+def test_amounts_are_read_in_any_currency_and_an_accounting_dash_is_zero(form):
+    cells = [form.format(amount) for amount in ["1.234,50", " -  ", "-7,25", "3,00"]]
+    assert_array_equal(read_values(cells, ";"), [1234.5, 0, -7.25, 3])
+
+
+def test_spreadsheet_errors_are_missing_values_in_any_language():
+    values = read_values(["1", "#¡DIV/0!", "#NV", "#ЗНАЧ!", "2"])
+    assert_array_equal(values, [1, np.nan, np.nan, np.nan, 2])
 
 
 def test_a_year_number_and_month_is_monthly_and_noted():

@@ -12,25 +12,48 @@ import pyarrow.compute as pc
 from rbfcast.errors import DataError
 
 TEXT = pd.StringDtype("pyarrow")
-MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+# How spreadsheets shorten each month in English, and then in German, French,
+# Spanish, Portuguese, Italian and Dutch.
+MONTHS = {
+    "jan": "jan|jän|janv|ene|gen",
+    "feb": "feb|févr|fev",
+    "mar": "mar|märz?|mrz|mars|mrt",
+    "apr": "apr|avr|abr",
+    "may": "may|mai|mag|mei",
+    "jun": "jun|juin|giu",
+    "jul": "jul|juil|lug",
+    "aug": "aug|août|ago",
+    "sep": "sep|set",
+    "oct": "oct|okt|out|ott",
+    "nov": "nov",
+    "dec": "dec|dez|déc|dic",
+}
+CURRENCY = (
+    r"(?:(?:R|US)?[$£¥₠-₿]"
+    r"|USD|EUR|GBP|CHF|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Ft)"
+)
 
 # What people and spreadsheets write for no value, such as n/a, - and #DIV/0!.
 MISSING = (
-    r"(?i)(?:|na|n/a|n\.a\.|nan|nat|null|none|#[a-z/0]+[!?]?"
+    r"(?i)(?:|na|n/a|n\.a\.|nan|nat|null|none|#[^ 1-9]+"
     "|[-\N{EN DASH}\N{EM DASH}.?]+)"
 )
 _MISSING = re.compile(MISSING)
 # Only a month's own ending may follow, or "market 1" and "decor 2" would be dates.
-_MONTH = f"(?:{'|'.join(MONTHS)})(?:r?uary?|ch|il|[eiyt]|ust|t?ember|ober)?"
+_MONTH = f"(?:{'|'.join(MONTHS.values())})(?:r?uary?|ch|il|[eiyt]|ust|t?ember|ober)?"
+# Months that are also words count only in a date's own form, unlike "Gen 1".
+_NOT_A_LABEL = r"(?!(?:gen|set|out|mag)(?!-\d\d\b|.*\d{4}))"
 _DATE = re.compile(
     r"(?i)(?:[a-z]{3,9},? )?(?:"
     r"\d{1,4}[-/]\d{1,2}\b.*|\d{1,2}[-/]\d{4}|\d{4}年.*"
-    r"|(?:\d{1,2}\. ?\d{1,2}\. ?(?:\d\d|\d{4})|\d{4}\.\d{1,2}\.\d{1,2})\b.*"
+    r"|(?:\d{1,2}\. ?\d{1,2}\. ?(?:\d\d|\d{4})|\d{4}\. ?\d{1,2}\. ?\d{1,2})\b.*"
     r"|\d{4}\W?[qmw]\d{1,2}|(?:q\d|\dq)\W?\d{2,4}|\d{8}t\d{4}.*"
-    rf"|(?=.*\d)(?:\d+(?:st|nd|rd|th)?\W*)?{_MONTH}(?:[\W\d].*)?"
+    rf"|(?=.*\d)(?:\d+(?:st|nd|rd|th)?\W*)?{_NOT_A_LABEL}{_MONTH}(?:[\W\d].*)?"
     r")"
 )
-_NUMBER = re.compile(r"(?i)\W*(?:\d[\d\W]*(?:e[-+]?\d+)?|inf|infinity)")
+_NUMBER = re.compile(
+    rf"\W*{CURRENCY}?\W*(?i:\d[\d\W]*(?:e[-+]?\d+)?|inf|infinity){CURRENCY}?"
+)
 # Longer text is neither a number nor a date, and would slow the patterns.
 _LONGEST_VALUE = 64
 

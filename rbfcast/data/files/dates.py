@@ -15,9 +15,9 @@ from rbfcast.errors import DataError
 _SPELLINGS = {
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bof\b": "",
     r"(\d)(?:st|nd|rd|th)\b": r"\1",
-    rf"({'|'.join(MONTHS)})[a-z]*": r" \1 ",
+    **{f"(^|[^a-z])(?:{names})[a-z]*": rf"\1 {m} " for m, names in MONTHS.items()},
     r"^(\d)q": r"q\1 ",
-    **{f"q{quarter + 1}": f" {MONTHS[3 * quarter]} " for quarter in range(4)},
+    **{f"q{i + 1}": f" {month} " for i, month in enumerate(list(MONTHS)[::3])},
     r"(\d)m(\d)": r"\1 \2",
     r"w(\d+)$": r" w\1 1",
     r"^(\d{4})(\d\d)(\d\d)?$": r"\1 \2 \3",

@@ -224,8 +224,8 @@ def _first_data_row(rows: list[list[str]], kinds: list[list[str]]) -> int:
     key = next((usual.index(k) for k in ("date", "number") if k in usual), None)
     if key is None:
         raise DataError(
-            "The file has no rows of numbers. It needs a column of values, usually "
-            "beside one of dates. If it has them, set the delimiter option."
+            "The file has no rows of numbers. It must be CSV, xlsx or Parquet, with a "
+            "column of values. If it is such a CSV file, set the delimiter option."
         )
     fitting = [i for i in valued if kinds[i][key : key + 1] == [usual[key]]]
     # A title may be a date too, but it has fewer cells than the names below it.

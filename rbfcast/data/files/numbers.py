@@ -7,11 +7,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rbfcast.data.files.cells import MISSING, TEXT, cast, is_text, refuse_first
+from rbfcast.data.files.cells import (
+    CURRENCY,
+    MISSING,
+    TEXT,
+    cast,
+    is_text,
+    refuse_first,
+)
 
 _OTHER_MARK = {".": ",", ",": "."}
 # Currency and percent signs, and the spaces and apostrophes that group digits.
-_DECORATION = "[$€£¥₹%'\N{RIGHT SINGLE QUOTATION MARK} \t]"
+_DECORATION = f"{CURRENCY}|[%'\N{RIGHT SINGLE QUOTATION MARK} \t]"
+# The accounting format writes zero as a dash beside the currency.
+_ACCOUNTING_ZERO = rf"^ *(?:{CURRENCY} *-|- *{CURRENCY}) *$"
 # Looked up before the patterns, which are several times slower, are tried.
 _USUAL_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "-"]
 _EITHER_READING = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -73,6 +82,7 @@ def _undecorate(cells: pd.Series) -> pd.Series:
         plain = pd.array(pc.utf8_normalize(pa.array(cells), "NFKC"), TEXT)
         cells = pd.Series(plain, cells.index).str.replace("\N{MINUS SIGN}", "-")
     if cells.str.contains(f"{_DECORATION}|[(]|-$").any():
+        cells = cells.str.replace(_ACCOUNTING_ZERO, "0", regex=True)
         # A space between digits groups thousands only if three digits follow.
         cells = cells.str.replace(r"(\d) +(\d{1,2}|\d{4,})\b", r"\1_\2", regex=True)
         cells = cells.str.replace(_DECORATION, "", regex=True)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,23 @@ _PARTS = [
     ("year", "quarter"),
     ("year", "week"),
 ]
+_OTHER_NAMES = {
+    "date": ("datum", "fecha"),
+    "year": ("yr", "jahr", "année", "año", "ano", "anno", "jaar"),
+    "quarter": ("qtr", "quartal", "trimestre", "kwartaal"),
+    "month": ("monat", "mois", "mes", "mês", "mese", "maand"),
+    "week": ("kw", "woche", "semaine", "semana", "settimana"),
+    "day": ("tag", "jour", "día", "dia", "giorno", "dag"),
+    "hour": ("stunde", "heure", "hora", "ora", "uur"),
+}
 _PREFIXES = {"quarter": " Q", "week": " W", "minute": ":"}
 _DATE_NAME = re.compile(
     r"(?i)(?:.*[\W_])?(?:ds|dt|date|datum|fecha|datetime|time|timestamp|day|week|month"
     r"|yearmonth|quarter|period)"
 )
-_COUNT_NAME = re.compile(r"(?i)year|jahr|t|step|index")
+_COUNT_NAME = re.compile(r"year|t|step|index")
+# Read as a month and a year, though 1-01, 5-Jan and Jan 5 may be a month and a day.
+_MAY_LACK_YEAR = re.compile(r"(?i)\d\d?\D(?:\d\d?|[a-z]+)|[a-z]+\W\d")
 # Turns 202001311230 into 20200131 12:30.
 _SPACE_OUT_CLOCK = (r"^(\d{8})(\d\d):?(\d\d)(\d\d)?$", r"\1 \2:\3:\4")
 # As days since 1899-12-30, the years 1927 to 2063; as Unix time, 1973 to 2096.
@@ -40,7 +52,7 @@ _LONGEST_FOOTER = 20
 
 def find_time(table: RawTable, free: list[str]) -> list[str]:
     """Return the columns, out of ``free``, that together give each row's time."""
-    cells, by_name = table.cells, {name.casefold(): name for name in free}
+    cells, by_name = table.cells, {_in_english(name): name for name in free}
     if "ds" in by_name:
         return [by_name["ds"]]
     dated = [name for name in free if table.kind(name) == "date"]
@@ -48,23 +60,44 @@ def find_time(table: RawTable, free: list[str]) -> list[str]:
         names = [by_name.get(part, "") for part in parts]
         if all(names) and set(dated) <= set(names[:1]) and _add_up(cells[names]):
             return names
+    # Under any name, times of day that follow repeated dates complete them.
+    for names in map(list, pairwise(free)):
+        if names[:1] == dated and _dates_then_clocks(cells[names]):
+            return names
     if len(dated) > 1:
         return [max(dated, key=lambda name: cells[name].nunique())]
     if dated or len(cells.columns) == 1:
         return dated
-    named = [n for n in free if _DATE_NAME.fullmatch(n) or _COUNT_NAME.fullmatch(n)]
+    named = [
+        n
+        for n in free
+        if _DATE_NAME.fullmatch(n) or _COUNT_NAME.fullmatch(_in_english(n))
+    ]
     if named:
         return [max(named, key=lambda name: cells[name].nunique())]
     return [name for name in free[:1] if _counts_up(cells[name])]
 
 
+def _in_english(name: str) -> str:
+    name = name.casefold()
+    return next((part for part, names in _OTHER_NAMES.items() if name in names), name)
+
+
+def _dates_then_clocks(parts: pd.DataFrame) -> bool:
+    date, clock = map(str, parts.iloc[0])
+    fits = ":" not in date and re.fullmatch(
+        r" ?\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)? ?", clock
+    )
+    return bool(fits) and not parts.iloc[:, 0].dropna().is_unique
+
+
 def _add_up(parts: pd.DataFrame) -> bool:
     """Tell whether the later columns add to the first, and do not repeat it."""
     first, second = (parts.iloc[:2, i].astype(TEXT).fillna("") for i in (0, 1))
-    if first.name.casefold() == "year":
+    if _in_english(first.name) == "year":
         return kind_of_cell(first.iloc[0]) == "number"
     return not first.str.contains(":").any() and (
-        ":" in second.iloc[0] or second.name.casefold() == "hour"
+        ":" in second.iloc[0] or _in_english(second.name) == "hour"
     )
 
 
@@ -112,7 +145,7 @@ def read_times(
     if (years := _fiscal_years(column)) is not None:
         return years
     times = parse_dates(column, date_order)
-    if re.fullmatch(r"\d\d?\D\d\d?", column.iloc[0].strip()):
+    if _MAY_LACK_YEAR.fullmatch(column.iloc[0].strip()):
         notes.append(f"Read {column.iloc[0]!r} as {times.iloc[0]:%B %Y}.")
     return times
 
@@ -129,7 +162,7 @@ def _fiscal_years(column: pd.Series) -> pd.Series | None:
 def _join_parts(parts: pd.DataFrame) -> pd.Series:
     text, *rest = (parts[name].astype(TEXT).str.strip() for name in parts)
     for part in rest:
-        name = part.name.casefold()
+        name = _in_english(part.name)
         part = part.str.replace(r"^[QqWw](\d)", r"\1", regex=True)
         if name == "minute":
             text = text.str.removesuffix(":00")
