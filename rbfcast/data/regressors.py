@@ -25,6 +25,7 @@ from rbfcast.errors import DataError
 from rbfcast.limits import MAX_REGRESSORS, check_grid
 
 _LISTED_ROWS = 5
+_NO_MARK = ""
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 
@@ -72,7 +73,7 @@ class Coding:
     def encode(self, sources: list[tuple[pd.DataFrame, Indices]]) -> Matrix:
         """Code each name from the first frame that has it, at that frame's rows.
 
-        Row -1 and empty cells give NaN.
+        Row -1 gives NaN, and so do empty cells unless they are a category.
         """
         n_rows, first = len(sources[0][1]), 0
         check_grid(n_rows * self.width)
@@ -171,9 +172,14 @@ def require_rows(lacking: Indices, place: Callable[[int], str]) -> None:
 
 
 def _categories(columns: list[pd.Series]) -> tuple[str, ...]:
-    if all(is_numeric(column) for column in columns):
+    # A column that only marks events is empty on the other rows, and carrying a mark
+    # forward would make every day a holiday.
+    marks = 2 * sum(column.count() for column in columns) < sum(map(len, columns))
+    if all(map(is_numeric, columns)) and not (
+        marks and len(set().union(*(c.dropna().unique() for c in columns))) == 1
+    ):
         return ()
-    found: set[str] = set()
+    found = {_NO_MARK} if marks else set()
     for column in columns:
         if column.dtype.kind in "mMc":
             raise DataError(
@@ -210,4 +216,5 @@ def _encode(column: pd.Series, categories: tuple[str, ...]) -> Matrix:
             f"the model has not seen. Use one of {list(categories[:20])}, or fit again."
         )
     dummies = np.eye(len(categories))[[categories.index(label) for label in labels]]
-    return np.vstack([dummies, np.full(len(categories), np.nan)])[codes]
+    empty = np.equal(categories, _NO_MARK) if _NO_MARK in categories else np.nan
+    return np.vstack([dummies, np.full(len(categories), empty, float)])[codes]

@@ -170,3 +170,14 @@ def test_regressors_stay_with_their_stamps_across_a_clock_change():
     x = pd.Series(np.random.default_rng(0).uniform(size=900), index, name="x")
     result = rc.forecast(10 + 50 * x[:-20].rename("y"), 20, x)
     assert_allclose(result["forecast"], 10 + 50 * x[-20:], atol=4)
+
+
+@pytest.mark.parametrize("mark", ["tv", 1.0, True])
+def test_empty_cells_between_marked_events_mean_no_event(shops, mark):
+    on_tv = shops["promo"] == "tv"
+    marked = shops.assign(promo=on_tv.map({True: mark}))
+    history, future = past(marked), marked[marked["ds"] >= CUT]
+
+    result = rc.forecast(history, H, X=future)
+
+    assert_allclose(result["forecast"], future["y"], atol=5)
