@@ -98,6 +98,16 @@ def _remarks(
             "The time stamps are not quite regular, so each was moved to the nearest "
             "step. Results carry the regular stamps."
         )
+    numbered = table.layout.index_type and table.layout.index_name is None
+    if (
+        numbered
+        and table.ids is None
+        and not table.values.index.is_monotonic_increasing
+    ):
+        remarks.append(
+            "The rows were sorted by their index of integers. If it holds row "
+            "numbers, not times, drop it with reset_index(drop=True)."
+        )
     extras = [] if table.extras is None else table.extras.columns
     if unused := [name for name in extras if name not in coding.names]:
         remarks.append(f"The columns {unused} were not used as regressors.")

@@ -19,6 +19,8 @@ from rbfcast.errors import DataError
 
 # This many rows of a sparse series may be evenly spaced without that being its step.
 _EVEN_BY_CHANCE = 7
+# Text files and spreadsheets may change a value's last digits, by up to this share.
+_ROUNDING = 1e-12
 
 
 def to_panel(
@@ -117,7 +119,7 @@ def require_match(coding: Coding, X: Any) -> None:
     if coding.names and X is None:
         raise DataError(
             f"The model uses the regressors {list(coding.names)}. Pass their values "
-            "for these rows as X."
+            "for these rows as X or, with an empty target, in the file."
         )
     if X is not None and not coding.names:
         raise DataError(
@@ -139,7 +141,8 @@ def _require_agreement(past: Panel, rows: Observations) -> None:
     series, positions = rows.series[known], rows.positions[known]
     inside = (positions >= past.batch.starts[series]) & (positions < past.ends[series])
     held = past.batch.values[past.rows(series[inside], positions[inside])]
-    changed = (np.abs(held - rows.values[known[inside]]) > 0).any(axis=1)
+    changes = np.abs(held - rows.values[known[inside]])
+    changed = (changes > _ROUNDING * np.abs(held)).any(axis=1)
     if changed.any():
         raise DataError(
             f"{rows.place(known[inside][changed.argmax()])} already has another "

@@ -135,9 +135,10 @@ def _as_floats(
         if data.ndim == 2:
             stamp = stamps[row if source is None else source[row]]
             where = f"{name_series(data.columns[column])} at {show(stamp)}"
+        what = "text, not a number" if isinstance(value, str) else "not a finite number"
         return DataError(
-            f"{where} has the value {value!r}, which is not a finite number. Correct "
-            "it, make it NaN if it is missing, or pick the values with target_col."
+            f"{where} has the value {value!r}, which is {what}. Correct it, make it "
+            "NaN if it is missing, or pick the values with target_col."
         )
 
     if source is not None:

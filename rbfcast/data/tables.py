@@ -9,7 +9,7 @@ import pandas as pd
 
 from rbfcast.arrays import Indices
 from rbfcast.data.files.cells import kind_of_cell
-from rbfcast.data.stamps import as_stamps
+from rbfcast.data.stamps import are_years, as_stamps
 from rbfcast.errors import DataError
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
@@ -153,6 +153,12 @@ def index_to_columns(
             f"The index has {len(names)} levels, {names}. Combine all but the time "
             "into one id."
         )
+    if columns.id_col is None and _years_and_parts(*frame.index.levels):
+        raise DataError(
+            f"The index levels {names} look like a year and its months, quarters or "
+            "weeks. Make them one index of dates, or pass id_col if the first level "
+            "names series."
+        )
     time_first = _is_temporal(frame.index.levels[0].dtype)
     if time_first or (names[0] is not None and names[0] in (columns.time_col, TIME)):
         frame, names = frame.swaplevel(), names[::-1]
@@ -258,6 +264,13 @@ def _column(frame: pd.DataFrame, stated: Hashable, usual: Any, option: str) -> H
             f"{list(frame.columns[:20])}."
         )
     return stated
+
+
+def _years_and_parts(first: pd.Index, second: pd.Index) -> bool:
+    """Tell whether two index levels are what grouping by year and month gives."""
+    if first.name == ID or not {first.dtype.kind, second.dtype.kind} <= set("iu"):
+        return False
+    return are_years(first) and second.min() == 1 and second.max() in (4, 12, 52, 53)
 
 
 def _index_type(index: pd.Index) -> str | None:

@@ -200,3 +200,19 @@ def test_a_test_set_numbered_from_zero_follows_the_training_set():
 
     assert renumbered.equals(model.predict_one_step(y[120:]))
     assert list(model.predict_one_step(y).index) == list(y.index)
+
+
+def test_years_and_months_in_the_index_are_not_taken_for_ids_and_times(wide):
+    grouped = wide["x"].groupby([wide.index.year, wide.index.month]).sum()
+
+    with pytest.raises(rc.DataError, match="one index of dates"):
+        rc.forecast(grouped, 2)
+    assert len(rc.forecast(grouped, 2, id_col="year")) == 3 * 2
+
+
+def test_sorting_by_what_may_be_row_numbers_is_noted():
+    values = pd.Series(VALUES[:, 0])
+
+    assert "reset_index" in to_panel(values[::-1]).notes[0]
+    assert not to_panel(values).notes
+    assert not to_panel(values[::-1].rename_axis("step")).notes

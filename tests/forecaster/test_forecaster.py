@@ -185,3 +185,12 @@ def test_season_length_overrides_the_calendar():
         return model.fit(AIRLINE).model_.seasons
 
     assert [seasons(None), seasons(1), seasons([12, 4])] == [(12,), (), (4, 12)]
+
+
+def test_update_takes_known_values_that_a_spreadsheet_has_rounded():
+    y = AIRLINE / 7
+    rounded = y.map("{:.15g}".format).astype(float)
+
+    model = rc.RBFForecaster().fit(y[:-3]).update(rounded)
+
+    assert model.predict(1).index[0] == pd.Timestamp("1961-01-01")
