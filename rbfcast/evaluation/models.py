@@ -139,6 +139,13 @@ def resolve(model: Any, base: RBFForecaster) -> Entrant:
     if isinstance(model, str):
         return _built_in(name_of(model), base)
     if isinstance(model, RBFForecaster):
+        # The data is read once for all models, so one model cannot read it its own way.
+        for key in ("joint", "id_col", "time_col", "target_col"):
+            if (value := getattr(model, key)) and value != getattr(base, key):
+                raise DataError(
+                    f"All models share the data, so pass {key}={value!r} to compare, "
+                    "not only to one model."
+                )
         shared = ("horizon", "season_length", "bounds")
         unset = {
             key: getattr(base, key) for key in shared if getattr(model, key) is None

@@ -193,3 +193,13 @@ def test_mase_has_one_lag_although_the_season_shows_only_at_later_origins():
     scales = [y.loc[:origin].diff(7).abs().mean() for origin in rows["origin"]]
     expected = ((rows["forecast"] - rows["actual"]).abs() / scales).mean()
     assert result.scores.loc["Naive", "mase"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("option", [{"joint": True}, {"target_col": "x"}])
+def test_a_model_is_never_run_without_its_own_reading_of_the_data(option):
+    wide = pd.DataFrame({"x": NOISE, "z": -NOISE})
+    models = [rc.RBFForecaster(**option), "Naive"]
+
+    with pytest.raises(rc.DataError, match="to compare"):
+        rc.compare(wide, 2, 1, models)
+    assert (rc.compare(wide, 2, 1, models, **option).scores["failure"] == "").all()
