@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -31,17 +32,15 @@ class NetworkRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             X, y = validate_data(self, X, y, dtype=np.float64, multi_output=True)
             targets = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
             weights = _check_weights(sample_weight, len(targets))
-            seed = self.random_state
-            if isinstance(seed, np.random.RandomState):
-                seed = seed.randint(2**31)
-            rng = np.random.default_rng(seed)
         samples = Samples(np.asarray(X), targets.reshape(len(targets), -1), weights)
         if not weights.all():
             samples = samples[weights > 0]
-        limits.check_count(
-            samples.targets.shape[1], "The width of y", limits.MAX_OUTPUTS
-        )
-        network = self._train(samples, rng)
+        if sample_weight is not None:
+            typical = max(float(np.median(samples.weights)), 1)
+            samples = replace(samples, copy_weight=typical)
+        n_outputs = samples.targets.shape[1]
+        limits.check_count(n_outputs, "The number of columns in y", limits.MAX_OUTPUTS)
+        network = self._train(samples, _generator(self.random_state))
         shaped = network.weights.reshape(-1, *targets.shape[1:])
         self.network_ = Network(network.basis, shaped)
         return self
@@ -88,6 +87,13 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     return value
 
 
+def check_flag(value: Any, name: str) -> bool:
+    """Return ``value`` if it is true or false."""
+    if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        raise DataError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def check_number(value: Any, name: str, below: float = np.inf) -> float:
     """Return ``value`` if it is at least 0 and less than ``below``."""
     if not isinstance(value, Real) or not 0 <= float(value) < below:
@@ -116,12 +122,19 @@ def check_degree(value: Any) -> int:
 
 def check_centers(value: Any, n_inputs: int) -> Matrix:
     """Return a copy of ``value`` if it is a matrix of centers."""
+    if value is None or np.isscalar(value):
+        raise DataError(
+            f"centers must be a method's name or an array, not {value!r}. For a "
+            "number of centers, set n_centers."
+        )
     with _as_data_error():
-        centers = check_array(value, dtype=np.float64, copy=True, input_name="centers")
+        centers = check_array(
+            as_column(value), dtype=np.float64, copy=True, input_name="centers"
+        )
     if centers.shape[1] != n_inputs:
         raise DataError(
-            f"centers has {centers.shape[1]} columns and X has {n_inputs}. Give one "
-            "row for each center, with the columns of X."
+            f"centers has shape {np.shape(value)} and X has {n_inputs} columns. Give "
+            "one row for each center, with the columns of X."
         )
     return centers
 
@@ -138,9 +151,26 @@ def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Vector:
     return np.full(n_rows, weights)
 
 
+def _generator(seed: Any) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(2**31)
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            "random_state must be a whole number from 0 up, a NumPy generator or "
+            f"None, not {seed!r}."
+        ) from error
+
+
 @contextmanager
 def _as_data_error() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise DataError(str(error)) from error
+    except np.exceptions.DTypePromotionError as error:
+        raise DataError(
+            "The data mixes numbers with dates or durations. Drop those columns, or "
+            "convert them to numbers."
+        ) from error

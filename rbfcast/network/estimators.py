@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -27,7 +28,8 @@ class RBFRegressor(base.NetworkRegressor):
     Parameters
     ----------
     n_centers : int, optional
-        The most units to place. The default grows with the data.
+        The most units to place. The default grows with the data. It has no effect
+        when ``centers`` is "all" or an array.
     centers : {"kmeans", "random", "mixture", "farthest", "all"} or array
         "all" puts a unit on every distinct row, for exact interpolation.
     width : float, array, or {"auto", "mean_distance", "max_distance", "nearest", \
@@ -108,11 +110,17 @@ class RBFRegressor(base.NetworkRegressor):
             if isinstance(self.alpha, str)
             else base.check_number(self.alpha, "alpha"),
             degree=degree,
-            normalized=bool(self.normalized),
+            normalized=base.check_flag(self.normalized, "normalized"),
             width_factor=base.check_positive(self.width_factor, "width_factor"),
         )
         if recipe.rule == "mixture" and recipe.method != "mixture":
             raise DataError("width='mixture' needs centers='mixture'. Set both.")
+        if recipe.normalized and kernel == "thin_plate":
+            warnings.warn(
+                "Thin plate units change sign, so normalized ones are infinite "
+                "wherever their sum is zero. Use another kernel, or normalized=False.",
+                stacklevel=4,
+            )
         return recipe
 
 
@@ -179,7 +187,7 @@ class IncrementalRBFRegressor(base.NetworkRegressor):
             goal=base.check_number(self.goal, "goal"),
             max_centers=cap or limits.MAX_CENTERS,
             validation_fraction=_check_fraction(self.validation_fraction),
-            rank_with_bias=bool(self.rank_with_bias),
+            rank_with_bias=base.check_flag(self.rank_with_bias, "rank_with_bias"),
             report=_progress(self.verbose),
         )
         # A separate stream, so that a continued run holds out the same rows.
@@ -191,14 +199,17 @@ class IncrementalRBFRegressor(base.NetworkRegressor):
         return grown.network
 
     def _start(self, samples: Samples, cap: int, rng: np.random.Generator) -> Basis:
-        no_centers = samples.inputs[:0]
-        if self.warm_start and hasattr(self, "network_"):
-            base.check_centers(self.centers_, no_centers.shape[1])
+        if base.check_flag(self.warm_start, "warm_start") and hasattr(self, "network_"):
+            before, now = self.centers_.shape[1], samples.inputs.shape[1]
+            if before != now:
+                raise DataError(
+                    f"X has {now} columns, and warm_start keeps units with {before}. "
+                    "Give the same columns, or set warm_start=False."
+                )
             return replace(self.network_.basis, centers=self.centers_[:cap])
-        if not isinstance(self.width, str):
-            return Basis(no_centers, base.check_positive(self.width, "width"))
-        base.check_choice(self.width, "width", ["auto"])
-        return growth.choose_start(samples, cap, rng)
+        if _is_auto(self.width, "width"):
+            return growth.choose_start(samples, cap, rng)
+        return Basis(samples.inputs[:0], base.check_positive(self.width, "width"))
 
 
 class GradientRBFRegressor(base.NetworkRegressor):
@@ -259,9 +270,9 @@ class GradientRBFRegressor(base.NetworkRegressor):
             optimizer=base.check_choice(
                 self.optimizer, "optimizer", gradient.OPTIMIZERS
             ),
-            learn_scale=bool(self.learn_scale),
+            learn_scale=base.check_flag(self.learn_scale, "learn_scale"),
             alpha=None
-            if self.alpha == "auto"
+            if _is_auto(self.alpha, "alpha")
             else base.check_number(self.alpha, "alpha"),
             max_iter=limits.check_count(self.max_iter, "max_iter", sys.maxsize),
             validation_fraction=_check_fraction(self.validation_fraction),
@@ -277,8 +288,15 @@ def _check_n_centers(value: Any, name: str) -> int | None:
     )
 
 
+def _is_auto(value: Any, name: str) -> bool:
+    if isinstance(value, str) and value != "auto":
+        raise DataError(f"{name} must be 'auto' or a number, not {value!r}.")
+    return isinstance(value, str)
+
+
 def _check_fraction(value: Any) -> float:
-    return base.check_number(value or 0, "validation_fraction", below=1)
+    fraction = 0 if value is None else value
+    return base.check_number(fraction, "validation_fraction", below=1)
 
 
 def _progress(verbose: bool | None) -> Callable[[int, float], None]:

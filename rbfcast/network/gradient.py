@@ -199,10 +199,14 @@ def fit_gradient(
     held = rows.split(plan.validation_fraction, rng)
     held &= held.sum() >= MIN_HELD_ROWS
     alpha = _default_penalty(start, rows, rng) if plan.alpha is None else plan.alpha
-    objective = Objective(start, rows[~held], alpha, plan.learn_scale)
-    first = objective.solved(np.zeros(objective.size))
+    # A given penalty is meant for all the rows; the default is made for the sample.
+    share = 1 if plan.alpha is None else rows.weights.sum() / samples.weights.sum()
+    objective = Objective(start, rows[~held], alpha * share, plan.learn_scale)
     if plan.init == "random":
-        first = Network(start, rng.normal(size=first.weights.shape) / start.n_columns)
+        shape = start.n_columns, samples.targets.shape[1]
+        first = Network(start, rng.normal(size=shape) / start.n_columns)
+    else:
+        first = objective.solved(np.zeros(objective.size))
     with one_blas_thread():
         basis, costs = _train(objective, first, rows[held], plan)
     return restore(fit_output(basis, samples, alpha, rng)[0]), costs
@@ -214,7 +218,10 @@ def _default_penalty(start: Basis, samples: Samples, rng: np.random.Generator) -
     roomy = hybrid.choose_basis(few, hybrid.Recipe(degree=1), rng)
     pilot = draw_pilot(start, samples, rng)
     noise = min(try_basis(start, pilot, "auto"), try_basis(roomy, few, "auto"), 1)
-    return max(NOISE_PENALTY * noise / len(samples), MIN_PENALTY * len(samples))
+    # The errors grow with the weights, but one heavy row should not stiffen the rest.
+    typical = samples.weights.clip(max=samples.max_held_weight).mean()
+    penalty = NOISE_PENALTY * noise * typical / len(samples)
+    return float(max(penalty, MIN_PENALTY * samples.weights.sum()))
 
 
 def _train(

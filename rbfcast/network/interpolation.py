@@ -24,7 +24,7 @@ def interpolate(basis: Basis, targets: Matrix) -> Network:
     if solution is None:
         warnings.warn(
             "The units overlap too much to pass through every sample in float64, so "
-            "the fit is approximate. Make them narrower for an exact one.",
+            "the fit is approximate. For an exact one, lower the width or spread.",
             stacklevel=2,
         )
         # The least shift that lifts the spectrum clear of rounding error. The

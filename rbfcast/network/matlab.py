@@ -35,12 +35,15 @@ def _as_rows(X: ArrayLike, y: ArrayLike) -> ArrayLike:
     """Take a plain vector as one input, and refuse MATLAB's samples as columns."""
     inputs, targets = np.shape(X), np.shape(y)
     columns_match = len(inputs) == 2 and inputs[1] > 1 and inputs[1:] == targets[-1:]
+    shapes = f"X has shape {inputs} and y has {targets}"
     # A row vector of each would otherwise pass as one sample, and fit exactly.
     if columns_match and (inputs[0] == 1 or inputs[0] != targets[0]):
         raise DataError(
-            f"X has shape {inputs} and y has {targets}, so the samples seem to be "
-            "columns. Here they are rows: pass X.T and y.T."
+            f"{shapes}, so the samples seem to be columns. Here they are rows: pass "
+            "X.T and y.T."
         )
+    if inputs[:1] != targets[:1] and inputs[:1] == targets[1:]:
+        raise DataError(f"{shapes}. Each sample is a row of both: pass y.T.")
     return as_column(X)
 
 

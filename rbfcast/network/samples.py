@@ -1,7 +1,7 @@
 """Training rows, and the bounded samples of them on which choices are made."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,17 +23,24 @@ FEW_COPIES, MAX_HELD_SHARE = 5, 0.02
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Finite inputs (n, n_inputs), targets (n, n_outputs) and positive weights (n,)."""
+    """Finite inputs (n, n_inputs), targets (n, n_outputs) and positive weights (n,).
+
+    ``copy_weight`` is the weight that validation counts as one copy of a row, so that
+    large weights all round do not pass for many repeats.
+    """
 
     inputs: Matrix
     targets: Matrix
     weights: Vector
+    copy_weight: float = 1.0
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def __getitem__(self, rows: Indices | slice) -> "Samples":
-        return Samples(self.inputs[rows], self.targets[rows], self.weights[rows])
+        return Samples(
+            self.inputs[rows], self.targets[rows], self.weights[rows], self.copy_weight
+        )
 
     @cached_property
     def arrays(self) -> tuple[Matrix, Matrix, Vector | None]:
@@ -44,7 +51,7 @@ class Samples:
     @property
     def max_held_weight(self) -> float:
         """The most of one row's weight that validation may hold out."""
-        return max(FEW_COPIES, MAX_HELD_SHARE * self.weights.sum())
+        return max(FEW_COPIES * self.copy_weight, MAX_HELD_SHARE * self.weights.sum())
 
     def sample(self, size: int, rng: np.random.Generator) -> "Samples":
         """Return at most ``size`` random rows."""
@@ -77,14 +84,13 @@ class Samples:
         rows, keys = self[order], keys[order]
         firsts = np.flatnonzero(np.append(True, (keys[1:] != keys[:-1]).any(axis=1)))
         weights = np.add.reduceat(rows.weights, firsts)
+        counts = np.diff(firsts, append=len(self))
         # Averaging departures from the first target keeps equal targets exact.
-        base = rows.targets[firsts]
-        departures = rows.targets - base.repeat(
-            np.diff(firsts, append=len(self)), axis=0
-        )
+        merged = rows[firsts]
+        departures = rows.targets - merged.targets.repeat(counts, axis=0)
         sums = np.add.reduceat(departures * rows.weights[:, None], firsts)
-        targets = base + sums / weights[:, None]
-        return Samples(rows.inputs[firsts], targets, weights), order[firsts]
+        targets = merged.targets + sums / weights[:, None]
+        return replace(merged, targets=targets, weights=weights), order[firsts]
 
     def standardized(
         self, centered: bool = True
@@ -103,7 +109,7 @@ class Samples:
             weights[network.basis.bias] += mean
             return Network(network.basis, weights)
 
-        return Samples(self.inputs, targets / spread, self.weights), restore
+        return replace(self, targets=targets / spread), restore
 
     def input_scale(self) -> Vector:
         """Return each input's standard deviation, robust to outliers and never zero."""

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import root_mean_squared_error as rmse
@@ -103,13 +104,27 @@ def test_weights_act_as_repeats_in_any_order(estimator):
     )
 
 
+@each_estimator
+@pytest.mark.parametrize("weight", [1e-9, 25, 1e12])
+def test_the_size_of_equal_weights_does_not_matter(estimator, weight):
+    weighted = estimator().fit(X[:30], Y[:30], sample_weight=np.full(30, weight))
+
+    expected = estimator().fit(X[:30], Y[:30]).predict(NEW)
+    assert_allclose(weighted.predict(NEW), expected, atol=0.01)
+
+
 @pytest.mark.parametrize(
     "model, message",
     [
         (Hybrid(0), "n_centers must be a whole number"),
         (Hybrid(limits.MAX_CENTERS + 1), "past the limit"),
         (Hybrid(centers="grid"), "The choices are 'kmeans'"),
-        (Hybrid(centers=[[0, 0, 0]]), "centers has 3 columns"),
+        (Hybrid(centers=[[0, 0, 0]]), r"shape \(1, 3\) and X has 2 columns"),
+        (Hybrid(centers=5), "set n_centers"),
+        (Hybrid(normalized="no"), "normalized must be True or False"),
+        (Hybrid(random_state="seed"), "random_state must be"),
+        (Incremental(width="nearest"), "'auto' or a number"),
+        (Gradient(alpha="loo"), "'auto' or a number"),
         (Hybrid(width=0), "width must be a positive number"),
         (Hybrid(3, width=[1, 2]), "2 values for 3 centers"),
         (Hybrid(width="mixture"), "needs centers='mixture'"),
@@ -134,6 +149,10 @@ def test_bad_data_is_refused():
         Hybrid().fit(X, np.append(Y[1:], np.nan))
     with pytest.raises(rc.DataError, match="weights must be"):
         Hybrid().fit(X, Y, sample_weight=Y)
+    with pytest.raises(rc.DataError, match="dates"):
+        Hybrid().fit(pd.DataFrame({"x": Y, "day": pd.Timestamp("2020")}), Y)
+    with pytest.raises(rc.DataError, match="warm_start keeps units with 2"):
+        Incremental(3, warm_start=True).fit(X, Y).fit(X[:, :1], Y)
 
 
 def test_exact_interpolation_past_the_limit_is_refused():

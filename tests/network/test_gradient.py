@@ -55,6 +55,16 @@ def test_it_learns_to_double(X, n_centers, init):
     assert_allclose(model.predict(X), 2 * X, atol=1e-3)
 
 
+def test_a_sample_of_large_data_gets_its_share_of_the_penalty(monkeypatch):
+    X = np.random.default_rng(0).uniform(-1, 1, (5_000, 1))
+    model = rc.GradientRBFRegressor(5, alpha=50, max_iter=30)
+    cost = model.fit(X, np.sin(3 * X)).cost_path_[-1]
+
+    monkeypatch.setattr("rbfcast.network.gradient.MIN_ROWS", 500)
+
+    assert model.fit(X, np.sin(3 * X)).cost_path_[-1] == pytest.approx(cost, rel=0.2)
+
+
 def test_centers_move_from_where_the_inputs_crowd_to_where_the_target_varies():
     def target(X):
         return np.sin(12 * X[:, 0]) * np.exp(-8 * (X[:, 0] - 2) ** 2)

@@ -159,3 +159,8 @@ def test_a_plain_vector_is_one_input(train):
 def test_samples_in_columns_are_refused_with_the_way_out(train, shapes):
     with pytest.raises(rc.DataError, match=r"pass X\.T"):
         train(*map(np.ones, shapes))
+
+
+def test_targets_left_in_a_row_are_refused_with_the_way_out():
+    with pytest.raises(rc.DataError, match=r"pass y\.T"):
+        rc.newrb(np.ones((8, 2)), np.ones((1, 8)))

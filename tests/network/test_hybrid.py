@@ -104,6 +104,17 @@ def test_normalized_units_give_a_weighted_average_far_from_the_data():
     assert_allclose(model.predict([[-1e3], [0.5], [1e3]]), [3, 5, 7])
 
 
+def test_normalized_thin_plate_units_get_a_warning():
+    with pytest.warns(UserWarning, match="change sign"):
+        rc.RBFRegressor(kernel="thin_plate", normalized=True).fit(X, Y)
+
+
+def test_centers_of_one_input_may_be_a_plain_vector():
+    model = rc.RBFRegressor(centers=[-1, 0, 1]).fit(X[:, :1], Y)
+
+    assert_allclose(model.centers_, [[-1], [0], [1]])
+
+
 def test_very_many_centers_still_get_a_good_width(monkeypatch):
     monkeypatch.setattr("rbfcast.network.hybrid.MAX_SEARCH_CENTERS", 30)
     points = np.random.default_rng(1).uniform(-1, 1, (600, 2))
