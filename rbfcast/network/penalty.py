@@ -8,8 +8,8 @@ from rbfcast.network.samples import Samples
 from rbfcast.network.solver import (
     EPSILON,
     RidgePath,
+    gram_factor,
     qr_factor,
-    summed_factor,
     weighted_blocks,
 )
 from rbfcast.parallel import map_blocks, one_blas_thread
@@ -27,8 +27,6 @@ SMALL_WORK = 4e8
 GRAM_MARGIN = 0.25
 # It may raise the squared training error by this share, through a larger penalty.
 GRAM_TOLERANCE = 0.01
-# Ways to sum it, cheapest first: the type, and whether the columns are centered.
-GRAM_METHODS = [("float32", True), ("float64", False), ("float64", True)]
 # Its entries may span this share of the type's exponents, which leaves room for
 # rows larger than the pilot's.
 GRAM_RANGE = 0.8
@@ -59,11 +57,11 @@ def fit_output(
     """Return the fitted network and its penalty."""
     pilot = draw_pilot(basis, samples, rng)
     small = len(samples) <= max(2 * len(pilot), SMALL_WORK / basis.n_columns**2)
-    method, floor = None, 0.0
+    dtype, floor = None, 0.0
     if not small:
         with one_blas_thread():
-            method, floor = _precision(basis, samples, alpha, pilot)
-    gram = summed_factor(basis, *samples.arrays, *method) if method else None
+            dtype, floor = _precision(basis, samples, alpha, pilot)
+    gram = gram_factor(basis, *samples.arrays, dtype=dtype) if dtype else None
     with one_blas_thread():
         factor = qr_factor(basis, *samples.arrays) if gram is None else gram
         path = _path(basis, samples, factor)
@@ -149,8 +147,8 @@ def _candidates(path: RidgePath, alpha: float | str, floor: float) -> Vector:
 
 def _precision(
     basis: Basis, samples: Samples, alpha: float | str, pilot: Samples
-) -> tuple[tuple[str, bool] | None, float]:
-    """Return the first safe one of ``GRAM_METHODS``, if any, and its least penalty."""
+) -> tuple[str | None, float]:
+    """Return the cheapest safe type for a Gram matrix and its least penalty."""
     factor = qr_factor(basis, *pilot.arrays)
     path = _path(basis, pilot, factor)
     growth = samples.weights.sum() / pilot.weights.sum()
@@ -159,12 +157,12 @@ def _precision(
     penalties = _candidates(path, alpha, 0) / (1 if isinstance(alpha, str) else growth)
     wanted = penalties[gcv_errors(path, penalties, basis, pilot).argmin()]
     allowed = GRAM_TOLERANCE * path.squared_error(wanted)
-    for dtype, centered in GRAM_METHODS:
+    for dtype in ("float32", "float64"):
         if not _representable(basis, factor, dtype):
             continue
         rounding = float(np.finfo(dtype).eps)
         # Centering takes off the bias's row.
-        first = int(centered and basis.degree == 0)
+        first = int(basis.degree == 0)
         trace = np.sum(factor[first:, basis.n_tail : basis.n_columns] ** 2)
         floor = max(GRAM_MARGIN * rounding * trace - weakest, 0)
         harmless = floor <= wanted or (
@@ -173,7 +171,7 @@ def _precision(
         )
         target_noise = rounding * np.sum(factor[:, basis.n_columns :] ** 2)
         if harmless and target_noise * (1 + basis.cancellation) < allowed:
-            return (dtype, centered), floor * growth
+            return dtype, floor * growth
     return None, 0.0
 
 

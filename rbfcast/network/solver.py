@@ -60,25 +60,10 @@ def gram_factor(
     It is not triangular. It squares the condition number, so it is safe only for
     penalties above about ``1000 * eps`` a row, for the ``eps`` of ``dtype``.
     """
-    centered = np.dtype(dtype) == np.float32
-    return summed_factor(basis, inputs, targets, sample_weight, dtype, centered)
-
-
-def summed_factor(
-    basis: Basis,
-    inputs: Matrix,
-    targets: Matrix,
-    sample_weight: Vector | None,
-    dtype: DTypeLike,
-    centered: bool,
-) -> Matrix:
-    """Return ``gram_factor``, summing ``centered`` columns if there is a bias.
-
-    Wide units are mostly a constant, which would use up the digits of the sums.
-    """
     size = basis.n_columns + targets.shape[1]
+    # Wide units are mostly a constant, which would use up the digits of the sums.
     means = np.zeros(size, dtype)
-    if centered := centered and basis.degree >= 0:
+    if centered := basis.degree >= 0:
         spaced = inputs[:: max(len(inputs) // MEAN_ROWS, 1)]
         means[: basis.n_columns] = basis.design(spaced).mean(axis=0)
         means[basis.bias] = 0

@@ -12,7 +12,6 @@ from rbfcast.network.solver import (
     gram_factor,
     penalty_ladder,
     qr_factor,
-    summed_factor,
 )
 
 PENALTIES = np.array([1e-3, 0.1, 10])
@@ -141,12 +140,14 @@ def test_the_penalty_ladder_solves_each_stacked_problem():
 def test_centered_sums_keep_the_digits_of_wide_units():
     basis, samples = problem(5_000, width=20.0)
     exact = path_of(basis, samples).singular[:9]
+    factor = qr_factor(basis, *samples.arrays)
+    values, vectors = np.linalg.eigh(factor.T @ factor)
+    uncentered = np.sqrt(values.clip(0))[:, None] * vectors.T
 
-    def miss(centered):
-        factor = summed_factor(basis, *samples.arrays, np.float64, centered)
+    def miss(factor):
         return np.abs(RidgePath.of(factor, 2, 1).singular[:9] / exact - 1).max()
 
-    assert miss(centered=True) < miss(centered=False) / 100
+    assert miss(gram_factor(basis, *samples.arrays)) < miss(uncentered) / 100
 
 
 @pytest.mark.parametrize(
