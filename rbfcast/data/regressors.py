@@ -188,8 +188,20 @@ def _categories(columns: list[pd.Series]) -> tuple[str, ...]:
             )
         declared = isinstance(column.dtype, pd.CategoricalDtype)
         distinct = column.cat.categories if declared else column.dropna().unique()
+        if not declared:
+            _refuse_decimals(distinct, column.name)
         found.update(map(_label, distinct))
     return tuple(sorted(found))
+
+
+def _refuse_decimals(values: Any, name: Hashable) -> None:
+    """Refuse measurements that were left as text; whole numbers may be codes."""
+    texts = pd.Series([value for value in values if isinstance(value, str)])
+    if (pd.to_numeric(texts, errors="coerce") % 1 > 0).mean() > 0.5:
+        raise DataError(
+            f"The regressor {name!r} holds numbers as text, such as {texts[0]!r}. "
+            "Convert it with pd.to_numeric, or astype('category') for labels."
+        )
 
 
 def _label(category: Any) -> str:

@@ -40,9 +40,9 @@ def write_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     An existing file keeps its permissions, and a link keeps pointing at it.
     """
     destination = check_destination(path)
-    if os.path.exists(path) and not os.path.isfile(path):
+    if os.path.exists(path) and (_is_stream(path) or not os.path.isfile(path)):
         # Renaming would replace a device or a pipe instead of writing to it.
-        with open(path, "wb") as file:
+        with open(path, "ab") as file:
             yield file
         return
     draft = destination.with_name(f".rbfcast-{secrets.token_hex(8)}")
@@ -56,6 +56,11 @@ def write_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(destination)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_stream(path: str | os.PathLike[str]) -> bool:
+    """Return whether ``path`` names an open stream, even one sent on to a file."""
+    return os.path.abspath(path).startswith(("/dev/std", "/dev/fd/"))
 
 
 def printable(text: object) -> str:

@@ -181,3 +181,10 @@ def test_empty_cells_between_marked_events_mean_no_event(shops, mark):
     result = rc.forecast(history, H, X=future)
 
     assert_allclose(result["forecast"], future["y"], atol=5)
+
+
+def test_decimals_left_as_text_are_not_taken_for_categories(shops):
+    X = shops.drop(columns="y").astype({"price": str})
+
+    with pytest.raises(rc.DataError, match="'price' holds numbers as text"):
+        rc.forecast(past(shops)[["unique_id", "ds", "y"]], H, X=X)

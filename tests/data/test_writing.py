@@ -77,3 +77,14 @@ def test_no_written_name_is_a_formula(tmp_path):
     assert [(c.data_type, c.value) for c in cells] == [
         ("s", f) for f in ["=id", *FORMULAS]
     ]
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_stream_that_appends_to_a_file_keeps_what_was_there(tmp_path):
+    log = tmp_path / "log"
+    log.write_bytes(b"old ")
+
+    with open(log, "ab") as stream, write_atomically(f"/dev/fd/{stream.fileno()}") as f:
+        f.write(b"new")
+
+    assert log.read_bytes() == b"old new"

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from rbfcast.engine.batch import Batch
-from rbfcast.engine.direct import fit_direct, profiles, recent
+from rbfcast.engine.direct import evidence, fit_direct, profiles, recent
 from rbfcast.engine.model import Settings
 
 TAILS = np.array([0.025, 0.1, 0.9, 0.975])
@@ -233,3 +233,65 @@ def test_useless_regressors_cost_next_to_nothing():
     ]
 
     assert np.abs(moved).mean() < 0.3
+
+
+def test_wandering_regressors_do_not_harm_a_short_seasonal_series():
+    rng = np.random.default_rng(13)
+    signal = 100 + 4 * wave(54, 12)
+    errors = []
+    for y in signal + rng.normal(size=(12, 54)):
+        junk = rng.normal(size=(1, 54, 3)).cumsum(axis=1)
+        both = (
+            with_regressors(y[None], junk, 6, (12.0,))[0],
+            forecast(y[:48], 6, (12.0,)),
+        )
+        errors.append(np.abs(np.array(both) - y[48:]).mean(axis=1))
+
+    with_junk, without = np.mean(errors, axis=0)
+    assert with_junk < 1.1 * without
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_linear_effect_goes_on_past_the_values_seen(seed):
+    rng = np.random.default_rng(seed)
+    x = np.append(rng.uniform(0, 10, 60), 30)
+    y = 50 + 3 * x + rng.normal(size=61)
+
+    assert_allclose(with_regressors(y[None], x[None, :, None], 1), 140, atol=5)
+
+
+def test_a_curve_keeps_rising_past_the_values_seen():
+    rng = np.random.default_rng(14)
+    x = np.append(rng.uniform(-1, 1, 200), [1.0, 1.3, 1.6])
+    y = 10 * x**2 + 0.2 * rng.normal(size=203)
+
+    point = with_regressors(y[None], x[None, :, None], 3)[0]
+
+    assert (np.diff(point) > 2).all()
+
+
+def test_evidence_matches_the_likelihood_of_a_gaussian_process():
+    rng = np.random.default_rng(15)
+    table, kinds = rng.normal(size=(20, 5)), np.array([0, 0, 1, 1])
+    X, y = table[:, :-1], table[:, -1]
+    covariance = np.eye(20) + X[:, :2] @ X[:, :2].T / 0.3
+    expected = 20 * np.log(y @ np.linalg.solve(covariance, y))
+    expected += np.linalg.slogdet(covariance)[1] + evidence.ENTRY_FEE
+
+    penalties = np.array([0.3, 0.3, np.inf, np.inf])
+    ridge = evidence._ridge(table.T @ table, kinds, penalties, 20)
+
+    assert_allclose(ridge.cost, expected)
+
+
+def test_a_closing_day_is_forecast_as_exactly_zero():
+    is_open = np.arange(74) % 7 < 6
+    sales = np.random.default_rng(16).poisson(100, 60) * is_open[:60]
+
+    assert ((forecast(1.0 * sales, 14, (7.0,)) > 0) == is_open[60:]).all()
+
+
+def test_zeros_that_line_up_by_chance_close_no_day():
+    demand = np.random.default_rng(17).poisson(0.3, 56) * (np.arange(56) % 7 < 6)
+
+    assert (forecast(1.0 * demand, 7, (7.0,)) > 0).all()

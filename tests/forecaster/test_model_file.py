@@ -87,10 +87,11 @@ def test_a_third_party_network_is_refused_and_the_old_file_kept(path):
     assert list(path.parent.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("method", ["direct", "iterated"])
-def test_version_1_files_still_give_their_forecasts(method):
-    expected = pd.read_csv(FIXTURES / f"{method}.csv", index_col=0)
-    result = rc.load(FIXTURES / f"{method}.rbf").predict(6, level=80)
+@pytest.mark.parametrize("name", ["direct", "iterated", "regressors"])
+def test_version_1_files_still_give_their_forecasts(name):
+    X = SEATBELTS if name == "regressors" else None
+    expected = pd.read_csv(FIXTURES / f"{name}.csv", index_col=0)
+    result = rc.load(FIXTURES / f"{name}.rbf").predict(6, X=X, level=80)
 
     assert list(result.index.astype(str)) == list(expected.index.astype(str))
     assert_allclose(result, expected, rtol=1e-4)

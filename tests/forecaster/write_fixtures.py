@@ -19,3 +19,8 @@ for method, y in pasts.items():
     model = rc.RBFForecaster(method).fit(y)
     model.save(folder / f"{method}.rbf")
     model.predict(6, level=80).to_csv(folder / f"{method}.csv")
+
+roads = rc.datasets.load("seatbelts").astype({"law": str})
+model = rc.RBFForecaster().fit(roads["drivers"][:-6], roads.drop(columns="drivers"))
+model.save(folder / "regressors.rbf")
+model.predict(6, X=roads, level=80).to_csv(folder / "regressors.csv")

@@ -56,15 +56,28 @@ class Terms:
 
 @dataclass(frozen=True)
 class Group:
-    """Gaussian units on some of the terms."""
+    """Gaussian units on some of the terms, whose range in training was `seen`."""
 
     columns: Indices
     basis: Basis
+    seen: Matrix  # (2, n_columns)
+
+    def units(self, terms: Matrix) -> Matrix:
+        """Return the activations. Outside `seen`, they go on as they were heading."""
+        given = terms[:, self.columns]
+        edge = given.clip(*self.seen)
+        units = self.basis.design(edge)
+        # Gaussians would fade there, so the curve is turned about its end point.
+        outside = (edge != given).any(axis=1)
+        if outside.any():
+            mirrored = (2 * edge[outside] - given[outside]).clip(*self.seen)
+            units[outside] = 2 * units[outside] - self.basis.design(mirrored)
+        return units
 
 
 def design(terms: Matrix, groups: tuple[Group, ...]) -> Matrix:
     """Return the terms themselves, then each group's units."""
-    return np.hstack([terms, *(g.basis.design(terms[:, g.columns]) for g in groups)])
+    return np.hstack([terms, *(g.units(terms) for g in groups)])
 
 
 @dataclass(frozen=True)
@@ -117,7 +130,7 @@ def fluctuations(windows: Matrix, seasons: tuple[float, ...]) -> Matrix:
     length = windows.shape[1]
     short = round(min(seasons, default=1))
     span = short * max(2, LEVEL_SPAN // short)
-    if length < span + 4:
+    if length < 2 * span:
         rest = windows - windows.mean(axis=1, keepdims=True)
         times = np.arange(length) - (length - 1) / 2
         rest -= np.outer(rest @ times, times) / (times @ times + TINY)

@@ -13,6 +13,7 @@ from rbfcast.engine.direct.effects import (
     fluctuations,
     link,
 )
+from rbfcast.engine.direct.evidence import regress
 from rbfcast.network.basis import Basis
 from rbfcast.network.centers import kmeans
 
@@ -29,18 +30,14 @@ JOINT_TERMS = 5
 # Each kind of column has a ridge penalty of its own. Calendar terms act only
 # through the joint units, since the seasonal profiles hold their plain effect.
 LINEAR, CURVE, LAGGED, JOINT, CALENDAR = range(5)
-OFF = 1e15
-FIRST = np.array([3.0, 3.0, 3.0, 3.0, OFF])
-PENALTIES = (1e-6, 0.03, 0.3, 3.0, 30.0, 300.0, OFF)
-# Rows are dealt to the folds in runs: long, so that none is predicted from its
-# neighbors, yet many, so that a lone event falls into more than one fold.
-N_FOLDS, N_RUNS = 5, 25
-# A kind is switched on only if it saves this many rows' worth of squared error.
-ENTRY_FEE = 3.0
-# Errors past this many times the median error lose weight in proportion.
-HUBER = 1.8
-# Differencing more than this would hide effects that take time to show.
-MOST_CARRIED = 0.4
+# The most that rows are differenced. Within a day, more would hide effects that take
+# hours to show.
+MOST_CARRIED, MOST_CARRIED_INTRADAY = 0.85, 0.4
+# An effect that multiplies extrapolates less safely, so it must gain this much in
+# log likelihood over one that adds.
+LOG_FEE = 2.0
+# Columns of noise that measure how much of a row survives in its fluctuation.
+N_PROBES = 16
 
 
 def fit_effects(batch: Batch, seasons: tuple[float, ...], seed: int) -> Effects | None:
@@ -61,14 +58,14 @@ def fit_effects(batch: Batch, seasons: tuple[float, ...], seed: int) -> Effects 
         owners = np.append(owners, group.columns.repeat(group.basis.n_columns))
     kinds = np.append(kinds, np.where(owners[len(kinds) :] < n_now, CURVE, LAGGED))
     columns = design(inputs, groups)
-    moves = sample.fluctuations(columns)
+    moves = sample.fluctuations(columns) * (kinds != CALENDAR)
     fits = {m: sample.fit(moves, kinds, m) for m in sample.links}
     multiplies = min(fits, key=lambda m: fits[m][1])
 
     # Interactions are sought among the terms that matter on their own.
     parts = (moves * fits[multiplies][0]) @ (owners[:, None] == np.arange(n_own))
     joint = _joint(inputs, parts.std(axis=0), np.random.default_rng(seed))
-    units = joint.basis.design(inputs[:, joint.columns])
+    units = joint.units(inputs)
     moves = np.hstack([moves, sample.fluctuations(units)])
     kinds = np.append(kinds, np.full(units.shape[1], JOINT))
     weights, _ = sample.fit(moves, kinds, multiplies)
@@ -98,6 +95,12 @@ def _stretches(batch: Batch, seasons: tuple[float, ...]) -> list[Indices]:
     return blocks
 
 
+def _day(seasons: tuple[float, ...]) -> float:
+    """Return the steps in a day if they are hours or shorter, and otherwise 0."""
+    shortest = min(seasons, default=0)
+    return 0 if shortest % 24 else shortest
+
+
 def _terms(batch: Batch, rows: Indices, seasons: tuple[float, ...]) -> Terms:
     values = batch.regressors[rows]
     lowest = values.min(axis=0)
@@ -107,8 +110,8 @@ def _terms(batch: Batch, rows: Indices, seasons: tuple[float, ...]) -> Terms:
     # A rare flag keeps a size near one, not that of its many deviations.
     scale = np.maximum(values.std(axis=0), np.ptp(values, axis=0) / 6)
     scale[np.ptp(values, axis=0) == 0] = np.inf
-    day = min(seasons, default=0)
-    lags = (0, round(day / 8), round(day / 2)) if day % 24 == 0 < day else (0, 1)
+    day = _day(seasons)
+    lags = (0, round(day / 8), round(day / 2)) if day else (0, 1)
     return Terms(logged * lowest / 2, values.mean(axis=0), scale, lags, seasons)
 
 
@@ -120,7 +123,7 @@ def _curves(inputs: Matrix) -> tuple[Group, ...]:
         if ((values > low) & (values < high)).any() and len(groups) < MOST_CURVES:
             centers = np.linspace(low, high, CURVE_UNITS)[:, None]
             basis = Basis(centers, (high - low) / (CURVE_UNITS - 1), degree=-1)
-            groups.append(Group(np.array([column]), basis))
+            groups.append(Group(np.array([column]), basis, np.array([[low], [high]])))
     return tuple(groups)
 
 
@@ -136,11 +139,12 @@ def _joint(inputs: Matrix, importance: Vector, rng: np.random.Generator) -> Grou
     points = inputs[:, columns] / scale
     centers = kmeans(points, min(JOINT_UNITS, 1 + len(points) // 10), rng)
     width = np.sqrt(0.3 * points.var(axis=0).sum()) or 1.0
-    return Group(columns, Basis(centers * scale, width, degree=-1, scale=scale))
+    basis = Basis(centers * scale, width, degree=-1, scale=scale)
+    return Group(columns, basis, np.quantile(inputs[:, columns], [0, 1], axis=0))
 
 
 class _Sample:
-    """Stretches of the series, on which effects are fitted and cross-validated."""
+    """Stretches of the series, on which effects are fitted."""
 
     def __init__(
         self, batch: Batch, stretches: list[Indices], seasons: tuple[float, ...]
@@ -150,8 +154,8 @@ class _Sample:
         self.values = batch.values[self.rows, 0]
         self.seen = np.isfinite(self.values)
         self.links = [False, True] if self.values[self.seen].min() >= 0 else [False]
-        runs = np.arange(len(self.rows)) * N_RUNS // len(self.rows)
-        self.folds = [(runs % N_FOLDS == k).nonzero()[0] for k in range(N_FOLDS)]
+        noise = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.rows), N_PROBES))
+        self.freedom = (self.fluctuations(noise) ** 2).mean(axis=1)
 
     def _filled(self, columns: Matrix) -> list[Array]:
         """Return each block as (n_columns * n_stretches, length), gaps filled."""
@@ -187,54 +191,13 @@ class _Sample:
     def fit(
         self, moves: Matrix, kinds: Indices, multiplies: bool
     ) -> tuple[Vector, float]:
-        """Return robust ridge weights, and the log of their held-out error."""
+        """Return weights, and a score that is lower for the better link."""
         target, sizes = self._target(multiplies)
         informative = self.seen & (sizes > 0)
         if not informative.any():
             return np.zeros(len(kinds)), 0.0
-        table = np.column_stack([moves, target])
-        rough = _solve(
-            self._grams(table, informative, target).sum(axis=0), FIRST[kinds]
-        )
-        # Errors that run together would pass for more evidence than they are.
-        errors = target - moves @ rough
-        carried = errors[1:] @ errors[:-1] / (errors @ errors + 1e-300)
-        table[1:] -= np.clip(carried, 0, MOST_CARRIED) * table[:-1]
-        grams = self._grams(table, informative, table @ np.append(-rough, 1))
-
-        penalties = _choose_penalties(grams, kinds, int(informative.sum()))[kinds]
-        held = _solve(grams.sum(axis=0) - grams, penalties)
-        for fold, weights in zip(self.folds, held, strict=True):
-            errors[fold] = target[fold] - moves[fold] @ weights
-        error = np.log(np.abs(errors[informative]).mean() + 1e-12)
-        score = float(error + np.log(sizes[informative]).mean())
-        return _solve(grams.sum(axis=0), penalties), score
-
-    def _grams(self, table: Matrix, informative: Vector, errors: Vector) -> Array:
-        """Return each fold's Gram matrix, with Huber's weights for `errors`."""
-        limit = HUBER * np.median(np.abs(errors[informative])) + 1e-9
-        weight = informative * limit / np.maximum(np.abs(errors), limit)
-        weighted = table * np.sqrt(weight)[:, None]
-        return np.array([(part := weighted[fold]).T @ part for fold in self.folds])
-
-
-def _choose_penalties(grams: Array, kinds: Indices, n_rows: int) -> Vector:
-    """Return a penalty for each kind of column, by cross-validation."""
-
-    def cost(choice: Vector) -> float:
-        weights = _solve(grams.sum(axis=0) - grams, choice[kinds])
-        signed = np.column_stack([weights, -np.ones(len(grams))])
-        error = np.einsum("fi,fij,fj->", signed, grams, signed)
-        return float(error * (1 + ENTRY_FEE / n_rows) ** (choice < OFF).sum())
-
-    choice = FIRST
-    for kind in sorted(set(kinds) - {CALENDAR}):
-        is_kind = np.arange(len(choice)) == kind
-        choice = min((np.where(is_kind, p, choice) for p in PENALTIES), key=cost)
-    return choice
-
-
-def _solve(grams: Array, penalties: Vector) -> Array:
-    """Return ridge weights from Gram matrices of [columns | target]."""
-    systems = grams[..., :-1, :-1] + np.diag(penalties)
-    return np.linalg.solve(systems, grams[..., :-1, -1:])[..., 0]
+        most = MOST_CARRIED_INTRADAY if _day(self.seasons) else MOST_CARRIED
+        table, freedom = np.column_stack([moves, target]), self.freedom * informative
+        weights, error = regress(table, kinds, freedom, most)
+        error += multiplies * LOG_FEE / freedom.sum()
+        return weights, error + float(np.log(sizes[informative]).mean())

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from rbfcast.arrays import Array, Indices, Matrix, Vector
+from rbfcast.engine.direct.certain import Overrides
 from rbfcast.engine.direct.profiles import (
     LEAST_FACTOR,
     TINY,
@@ -25,10 +26,6 @@ N_LEVELS = 6
 N_SLOPES = 4
 # A local slope is trusted for about this many times the span it was measured on.
 SLOPE_REACH = 3.0
-# A repeat this close, relative to the values, is exact up to rounding.
-EXACT = 1e-12
-# Exact repeats in a row that make a pattern certain rather than a coincidence.
-CERTAIN = 5
 # From this share of zeros on, the median is useless and the mean is forecast.
 INTERMITTENT = 0.35
 
@@ -124,16 +121,10 @@ def describe(windows: Matrix, seasons: tuple[float, ...], steps: Indices) -> Inp
     intermittent = zeros >= INTERMITTENT
     traits += [2 * zeros, 1.0 * intermittent, 1.0 * (lowest < 0)]
 
-    rows = np.arange(len(values))[:, None]
-    base = reference[:, None] + np.zeros(steps.shape)
-    factor = np.ones(base.shape)
-    for season, profile in zip(seasons[::-1], profiles[::-1], strict=True):
-        at = rows, phases(steps - 1, season)
-        base = base * profile.factor[at] + profile.offset[at]
-        factor = factor * profile.factor[at]
+    base, factor = _seasons_ahead(reference, profiles, seasons, steps)
     unit = scale[:, None] * np.maximum(factor, LEAST_FACTOR)
     if seasons:
-        # A phase that is always zero stays zero, whatever the level does.
+        # A phase that is nearly zero stays so, whatever the level does.
         damping = np.minimum(factor / LEAST_FACTOR, 1)[..., None]
         guesses = [guess * damping for guess in guesses]
     for season, profile in zip(seasons, profiles, strict=True):
@@ -144,23 +135,41 @@ def describe(windows: Matrix, seasons: tuple[float, ...], steps: Indices) -> Inp
             guesses += more
             traits += more_traits
 
-    unit *= size
+    base, unit = base * size, unit * size
     # Past the last knot, intervals widen as a random walk's do.
     spread_unit = unit * np.sqrt(np.maximum(steps / longest_scale(seasons), 1))
-    regime = np.array(traits).T
-    inputs = Inputs(
+    overrides = Overrides(windows, steps, base, unit, spread_unit)
+    for season in seasons:
+        overrides.keep_closed(np.flatnonzero(zeros), season)
+    for lag in (*map(round, seasons[::-1]), 1):
+        overrides.continue_exact(size[:, 0], lag)
+    return Inputs(
         np.concatenate(guesses, axis=2),
-        regime,
+        np.array(traits).T,
         knot_shares(steps, seasons),
-        base * size,
+        base,
         unit,
         spread_unit,
         intermittent,
         len(seasons),
     )
-    for lag in (*map(round, seasons[::-1]), 1):
-        _continue_exact(inputs, windows, size[:, 0], lag, steps)
-    return inputs
+
+
+def _seasons_ahead(
+    reference: Vector,
+    profiles: list[Profile],
+    seasons: tuple[float, ...],
+    steps: Indices,
+) -> tuple[Matrix, Matrix]:
+    """Return `reference` with the seasons put back, and their joint factor."""
+    rows = np.arange(len(reference))[:, None]
+    base = reference[:, None] + np.zeros(steps.shape)
+    factor = np.ones(base.shape)
+    for season, profile in zip(seasons[::-1], profiles[::-1], strict=True):
+        at = rows, phases(steps - 1, season)
+        base = base * profile.factor[at] + profile.offset[at]
+        factor = factor * profile.factor[at]
+    return base, factor
 
 
 def _scale(adjusted: Matrix, seasons: tuple[float, ...]) -> Vector:
@@ -309,27 +318,3 @@ def _repeats(
         ]
     )
     return [ahead], list(traits)
-
-
-def _continue_exact(
-    inputs: Inputs, windows: Matrix, size: Vector, lag: int, steps: Indices
-) -> None:
-    """Bypass the network where every value is the one `lag` before plus a constant."""
-    repeats = windows.shape[1] - lag
-    if repeats < 2:
-        # One or two values show nothing but a level.
-        inputs.base[:], inputs.unit[:] = windows[:, -1:], 0.0
-        return
-    change = windows[:, -1] - windows[:, -1 - lag]
-    first_error = np.abs(windows[:, lag] - windows[:, 0] - change)
-    rows = np.flatnonzero(first_error <= EXACT * size)
-    if not len(rows):
-        return
-    errors = windows[rows, lag:] - windows[rows, :-lag] - change[rows, None]
-    rows = rows[np.abs(errors).max(axis=1) <= EXACT * size[rows]]
-    cycles, phase = np.divmod(np.broadcast_to(steps, inputs.base.shape)[rows] - 1, lag)
-    last_cycle = windows[rows[:, None], repeats + phase]
-    inputs.base[rows] = last_cycle + (cycles + 1) * change[rows, None]
-    inputs.unit[rows] = 0.0
-    if repeats >= CERTAIN:
-        inputs.spread_unit[rows] = 0.0
