@@ -27,7 +27,7 @@ UNIT_RIDGE = 10.0
 GUESS_RIDGE = 0.01
 # A correction that cuts the held-out loss by this share is half believed. Folds
 # of series share one period of history, so their small gains may not last.
-SERIES_DOUBT = 0.02
+SERIES_DOUBT = 0.05
 TIME_DOUBT = 0.003
 # Independent errors that the prior's interval widths count for.
 PRIOR_ERRORS = 30.0
