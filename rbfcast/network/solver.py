@@ -28,17 +28,21 @@ MEAN_ROWS = 500
 
 
 def qr_factor(
-    basis: Basis, inputs: Matrix, targets: Matrix, sample_weight: Vector | None = None
+    basis: Basis,
+    inputs: Matrix,
+    targets: Matrix,
+    sample_weight: Vector | None = None,
+    earlier: Matrix | None = None,
 ) -> Matrix:
     """Return the square ``R`` of the QR factors of ``M = [design | targets]``.
 
     Wide units give near-parallel columns, and this keeps all that float64 knows
-    of them. ``M`` is never held whole.
+    of them. ``M`` is never held whole. ``earlier`` is the factor of other rows to add.
     """
     from scipy.linalg.lapack import dtpqrt
 
     size = basis.n_columns + targets.shape[1]
-    factor = np.zeros((size, size), order="F")
+    factor = np.zeros((size, size), order="F") if earlier is None else earlier.copy("F")
     blocks = row_blocks(len(inputs), min(size, 256))
     for block in weighted_blocks(
         basis, inputs, targets, sample_weight, blocks, np.float64
@@ -65,7 +69,9 @@ def gram_factor(
     means = np.zeros(size, dtype)
     if centered := basis.degree >= 0:
         spaced = inputs[:: max(len(inputs) // MEAN_ROWS, 1)]
-        means[: basis.n_columns] = basis.design(spaced).mean(axis=0)
+        # A BLAS thread woken here would spin on a core that the sums need.
+        with one_blas_thread():
+            means[: basis.n_columns] = basis.design(spaced).mean(axis=0)
         means[basis.bias] = 0
 
     def sum_products(blocks: list[slice]) -> Matrix:
