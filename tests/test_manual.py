@@ -48,7 +48,9 @@ def test_page_runs_from_top_to_bottom(page):
     absent = [name for name in OPTIONAL if not importlib.util.find_spec(name)]
     namespace = {}
     for block in blocks(page, "python"):
-        if not any(re.search(rf"(from|import) {name}\b", block) for name in absent):
+        if not any(
+            re.search(rf"(from|import) [\w.]*\b{name}\b", block) for name in absent
+        ):
             exec(compile(block, page.name, "exec"), namespace)
     for words in commands(page):
         assert cli.main(words[1:]) == 0, shlex.join(words)

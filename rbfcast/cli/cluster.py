@@ -16,7 +16,7 @@ try:
 
     from rbfcast.integrations.dask import as_long
 except ImportError:
-    raise DataError("--scheduler needs Dask. Install rbfcast[dask].") from None
+    raise DataError("--scheduler needs Dask. Install the dask extra.") from None
 
 _CONNECT_SECONDS = 10
 

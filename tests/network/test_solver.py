@@ -32,20 +32,22 @@ def path_of(basis, samples):
 
 
 @pytest.mark.parametrize(
-    "factorize, tolerance",
+    "factorize, least_penalty, tolerance",
     [
-        (qr_factor, 1e-9),
-        (gram_factor, 1e-8),
-        (lambda *given: gram_factor(*given, dtype="float32"), 2e-3),
+        (qr_factor, 0, 1e-9),
+        (gram_factor, 0, 1e-8),
+        # Single precision is promised only from 1000 eps a row.
+        (lambda *given: gram_factor(*given, dtype="float32"), 4, 2e-3),
     ],
 )
-def test_the_ridge_path_agrees_with_scikit_learn(factorize, tolerance):
+def test_the_ridge_path_agrees_with_scikit_learn(factorize, least_penalty, tolerance):
     basis, samples = problem(30_000)
     units = basis.design(samples.inputs)[:, 1:]
 
     path = RidgePath.of(factorize(basis, *samples.arrays), 2, n_tail=1)
 
-    for alpha, weights in zip(PENALTIES, path.weights(PENALTIES), strict=True):
+    penalties = np.maximum(PENALTIES, least_penalty)
+    for alpha, weights in zip(penalties, path.weights(penalties), strict=True):
         ridge = Ridge(alpha, solver="svd").fit(units, samples.targets, samples.weights)
         fitted = weights[0] + units @ weights[1:]
         assert_allclose(fitted, ridge.predict(units), atol=tolerance)
