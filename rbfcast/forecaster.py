@@ -1,6 +1,7 @@
 """The forecaster: it wires the data boundary to the engine."""
 
 import inspect
+import logging
 import os
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -349,7 +350,7 @@ def forecast(y: Any, h: int, X: Any = None, level: Any = None, **options: Any) -
 
     ``X`` holds regressors for the past and the future, ``level`` the interval
     levels in percent, and ``options`` are those of `RBFForecaster`, whose
-    `predict` describes the result.
+    `predict` describes the result. Notes on the data go to the ``rbfcast`` logger.
     """
     h, levels = check_count(h, "h", MAX_HORIZON), check_levels(level)
     model = RBFForecaster(horizon=options.pop("horizon", h), **options)
@@ -357,6 +358,9 @@ def forecast(y: Any, h: int, X: Any = None, level: Any = None, **options: Any) -
         return model.fit(y, X).predict(h, X, levels)
     panel = model.read(y, X)
     check_result(len(result_names(levels)), len(panel.labels), h)
+    # The caller gets no model to ask for them.
+    for note in panel.notes:
+        logging.getLogger("rbfcast").warning("%s", note)
     return model.fit(panel).predict(h, X, levels)
 
 

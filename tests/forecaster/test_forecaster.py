@@ -194,3 +194,14 @@ def test_update_takes_known_values_that_a_spreadsheet_has_rounded():
     model = rc.RBFForecaster().fit(y[:-3]).update(rounded)
 
     assert model.predict(1).index[0] == pd.Timestamp("1961-01-01")
+
+
+def test_the_one_call_forecast_says_once_how_many_values_it_filled(caplog):
+    y = rc.datasets.load("airline").astype(float)
+    rc.forecast(y, 3)
+    assert caplog.messages == []
+
+    rc.forecast(y.drop(y.index[[20, 50]]), 3)
+
+    assert len(caplog.messages) == 1
+    assert "Filled 2 missing values" in caplog.text
