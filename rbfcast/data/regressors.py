@@ -142,20 +142,24 @@ class Regressors:
             return np.where(numbers < n_rows, numbers, -1)
         held, distinct = pd.factorize(axis.snapped(axis.ruler.ticks(stamps)))
         wanted = pd.Index(distinct).get_indexer(ticks)
-        rows = np.arange(len(held))
+        lacking = wanted < 0
         if self.ids is not None:
-            owners = find_ids(ids, self.ids)
-            rows = rows[owners >= 0]
-            held = (owners * len(distinct) + held)[rows]
-            wanted = np.where(wanted < 0, -1, series * len(distinct) + wanted)
-        keys = pd.Index(held)
-        if not keys.is_unique:
+            # Rows of other series get negative keys.
+            held += find_ids(ids, self.ids) * len(distinct)
+            wanted += series * len(distinct)
+        # Sorting takes a fraction of a hash table's memory, and X is often sorted.
+        rows = np.argsort(held, kind="stable")
+        held = held[rows]
+        if (repeated := (held[1:] == held[:-1]) & (held[1:] >= 0)).any():
             raise DataError(
-                "X has more than one row at "
-                f"{show(stamps[rows[keys.duplicated().argmax()]])}. Give it the "
-                "series' id column, or drop the repeated rows."
+                f"X has more than one row at {show(stamps[rows[repeated.argmax()]])}. "
+                "Give it the series' id column, or drop the repeated rows."
             )
-        return np.append(rows, -1)[keys.get_indexer(wanted)]
+        if not n_rows:
+            return np.full(len(wanted), -1)
+        at = held.searchsorted(wanted)
+        lacking |= held.take(at, mode="clip") != wanted
+        return np.where(lacking, -1, rows.take(at, mode="clip"))
 
 
 def require_rows(lacking: Indices, place: Callable[[int], str]) -> None:

@@ -73,7 +73,19 @@ def fit_effects(batch: Batch, seasons: tuple[float, ...], seed: int) -> Effects 
     effect = np.hstack([columns, units]) @ weights
     margin = np.ptp(effect) if multiplies else np.inf
     limits = np.array([effect.min() - margin, effect.max() + margin])
-    return Effects(terms, (*groups, joint), weights, multiplies, limits)
+    return Effects(terms, *_in_use((*groups, joint), weights), multiplies, limits)
+
+
+def _in_use(
+    groups: tuple[Group, ...], weights: Vector
+) -> tuple[tuple[Group, ...], Vector]:
+    """Drop the groups that were switched off, so that forecasts skip their units."""
+    sizes = [group.basis.n_columns for group in groups]
+    linear, *parts = np.split(weights, len(weights) - np.cumsum(sizes[::-1])[::-1])
+    used = [i for i, part in enumerate(parts) if part.any()]
+    return tuple(groups[i] for i in used), np.hstack(
+        [linear, *(parts[i] for i in used)]
+    )
 
 
 def _stretches(batch: Batch, seasons: tuple[float, ...]) -> list[Indices]:
