@@ -80,12 +80,15 @@ def _in_use(
     groups: tuple[Group, ...], weights: Vector
 ) -> tuple[tuple[Group, ...], Vector]:
     """Drop the groups that were switched off, so that forecasts skip their units."""
-    sizes = [group.basis.n_columns for group in groups]
-    linear, *parts = np.split(weights, len(weights) - np.cumsum(sizes[::-1])[::-1])
-    used = [i for i, part in enumerate(parts) if part.any()]
-    return tuple(groups[i] for i in used), np.hstack(
-        [linear, *(parts[i] for i in used)]
-    )
+    first = len(weights) - sum(group.basis.n_columns for group in groups)
+    used, kept = [], [weights[:first]]
+    for group in groups:
+        own = weights[first : first + group.basis.n_columns]
+        first += len(own)
+        if own.any():
+            used.append(group)
+            kept.append(own)
+    return tuple(used), np.concatenate(kept)
 
 
 def _stretches(batch: Batch, seasons: tuple[float, ...]) -> list[Indices]:

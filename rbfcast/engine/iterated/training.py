@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rbfcast.arrays import Array, Indices, Matrix, Vector
+from rbfcast.arrays import Array, Matrix, Vector
 from rbfcast.engine.iterated.holdout import MAX_ROWS, Holdout, evenly
 from rbfcast.engine.iterated.recurrence import Embedding, Recurrence
 from rbfcast.network.basis import Basis, Network
@@ -72,17 +72,20 @@ class Trainer:
         self.weights = (2 / (1 + hardness)) ** 2
         self.basis = _place_units(self.embedding, design, inputs, hardness**PRIORITY)
         self.roughness = _roughness(self.basis)
-        self._last: tuple[Indices | bool, Matrix | None] = False, None
+        # The fold that the last fit left out, and the factor of its other rows.
+        self._last: tuple[int, Matrix] | None = None
 
     def fit(self, fold: int | None, penalties: Vector) -> Recurrence:
         """Learn from all but one part, or from all: a set of weights a penalty."""
         kept = self.rows.outside(fold)
-        # A fit to all the rows only adds those that the last fit left out.
-        done, earlier = self._last if fold is None else (False, None)
-        new = kept & np.logical_not(done)
+        new, earlier = kept, None
+        if fold is None and self._last:
+            left_out, earlier = self._last
+            new = ~self.rows.outside(left_out)
         inputs, targets = self.rows.inputs[new], self.rows.targets[new]
         factor = qr_factor(self.basis, inputs, targets, self.weights[new], earlier)
-        self._last = kept, factor
+        if fold is not None:
+            self._last = fold, factor
         total = penalties * max(kept.sum(), 1)
         network = Network(self.basis, penalty_ladder(factor, self.roughness, total))
         transform = self.holdout.transform
